@@ -1,0 +1,1 @@
+//! Troika's settings files and roles.

@@ -1,0 +1,113 @@
+//! The loop. The lead and every subagent run it, and a resumed run is no different from a fresh one: each turn of
+//! the loop takes its next action from the log.
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use tower::ServiceExt;
+
+use crate::{Author, Context, Effect, Error, Event, Finish, ModelRequest, OpenCall, Prompt, Reply, Result, Service};
+use crate::{Tool, ToolCall, ToolOutput, ToolRequest, UserMessage};
+
+/// What the model is told of a call that started and never reported back.
+pub const UNKNOWN_OUTCOME: &str = "this call was interrupted and its outcome is unknown: it may have done all, part \
+    or none of its work. Check before you repeat it.";
+
+/// A system prompt and tools, with the services that carry out model calls and tool calls.
+#[derive(Clone)]
+pub struct Agent {
+    pub system: Arc<str>,
+    pub tools: Vec<Arc<dyn Tool>>,
+    pub model: Service<ModelRequest>,
+    pub tool: Service<ToolRequest>,
+}
+
+impl Agent {
+    /// Works until the conversation in `cx` has an answer.
+    pub async fn drive(&self, cx: &Context) -> Result<String> {
+        loop {
+            if let Some(answer) = cx.read(|talk| talk.answer().map(str::to_owned)) {
+                return Ok(answer);
+            }
+            if cx.cancel.is_cancelled() {
+                return Err(Error::Cancelled);
+            }
+            let (batch, steering) =
+                cx.read(|talk| (self.next_batch(talk.unfinished()), talk.steering.front().cloned()));
+            if !batch.is_empty() {
+                let outcomes = join_all(batch.iter().map(|open| self.call_tool(cx, open))).await;
+                // Waiting is the mildest way to stop, so any other error wins.
+                let errors = outcomes.into_iter().filter_map(Result::err);
+                errors.min_by_key(|error| matches!(error, Error::Waiting)).map_or(Ok(()), Err)?;
+            } else if let Some(text) = steering {
+                cx.record(Event::User(UserMessage::by(Author::Steering, text))).await?;
+            } else {
+                self.call_model(cx).await?;
+            }
+        }
+    }
+
+    /// The request for the next turn of the conversation in `cx`.
+    pub fn model_request(&self, cx: &Context) -> ModelRequest {
+        let tools = self.tools.iter().map(|tool| tool.spec()).collect();
+        let prompt =
+            Prompt { system: self.system.clone(), tools, image_dir: cx.image_dir.clone(), ..Prompt::default() };
+        let mut request = ModelRequest { cx: cx.clone(), prompt };
+        request.refresh();
+        request
+    }
+
+    async fn call_model(&self, cx: &Context) -> Result<()> {
+        let mut reply = self.model.clone().oneshot(self.model_request(cx)).await?;
+        if reply.finish == Finish::Filtered {
+            reply.calls.clear();
+        }
+        if reply.calls.is_empty() && reply.text.trim().is_empty() {
+            // Providers refuse a history with an empty turn, so only its cost is kept.
+            cx.record(Event::Spent { purpose: "empty reply".into(), usage: reply.usage }).await?;
+            return Err(Error::failed(trouble_with(&reply).unwrap_or("the model's reply was empty")));
+        }
+        for (call, position) in reply.calls.iter_mut().zip(cx.read(|talk| talk.calls_made) + 1..) {
+            // Nine letters and digits: the one shape of id that every provider takes.
+            call.id = format!("call{position:05}");
+        }
+        let notice = trouble_with(&reply).map(|text| Event::Notice { text: text.into() });
+        cx.journal.record(&cx.scope, [Event::Reply(reply)].into_iter().chain(notice).collect()).await
+    }
+
+    /// The calls to run now: one that writes, or all those up to the next that does.
+    fn next_batch<'a>(&self, unfinished: impl Iterator<Item = &'a OpenCall>) -> Vec<OpenCall> {
+        let unfinished: Vec<_> = unfinished.collect();
+        let together = unfinished.iter().take_while(|open| !self.writes(&open.call)).count();
+        unfinished.into_iter().take(together.max(1)).cloned().collect()
+    }
+
+    async fn call_tool(&self, cx: &Context, OpenCall { call, started, .. }: &OpenCall) -> Result<()> {
+        let output = if let Some(why) = &call.invalid {
+            ToolOutput::error(format!("`{}` was not run: {why}", call.name))
+        } else if *started && self.writes(call) {
+            ToolOutput::error(UNKNOWN_OUTCOME)
+        } else {
+            let request = ToolRequest { cx: cx.clone(), call: call.clone(), tool: self.find(call).cloned() };
+            self.tool.clone().oneshot(request).await.or_else(ToolOutput::from_error)?
+        };
+        cx.journal.record(&cx.scope, output.into_events(call)).await
+    }
+
+    fn find(&self, call: &ToolCall) -> Option<&Arc<dyn Tool>> {
+        self.tools.iter().find(|tool| tool.spec().name == call.name)
+    }
+
+    /// A tool that has gone since the call was made may have been one that writes.
+    fn writes(&self, call: &ToolCall) -> bool {
+        self.find(call).is_none_or(|tool| tool.spec().effect == Effect::Writes)
+    }
+}
+
+fn trouble_with(reply: &Reply) -> Option<&'static str> {
+    match reply.finish {
+        Finish::Complete => None,
+        Finish::Length => Some("the model's reply was cut off at its length limit (`max_tokens`)"),
+        Finish::Filtered => Some("the provider's content filter stopped the model's reply"),
+    }
+}

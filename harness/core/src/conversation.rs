@@ -1,0 +1,201 @@
+//! One agent's side of the fold: what its model sees, and what is left to do.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::state::between;
+use crate::{
+    Answer, Author, Event, Message, Note, Question, Record, TaskEnd, ToolCall, ToolResult, Usage, UserMessage,
+};
+
+const REMEMBERED_STEPS: usize = 64;
+
+/// The state of the lead or of one subagent.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Conversation {
+    /// The model's view. Results join it together, in call order, once the last of a turn is in.
+    pub messages: Vec<Arc<Message>>,
+    /// How many of `messages` date from before the current prefix.
+    pub carried_over: usize,
+    pub fingerprint: String,
+    /// The latest turn's calls, while any lacks a result.
+    pub open: Vec<OpenCall>,
+    /// The user's words that have yet to reach the model.
+    pub steering: VecDeque<String>,
+    /// Model calls for the current request.
+    pub steps: u64,
+    /// What this agent alone has consumed for the current request.
+    pub usage: Usage,
+    /// Keys of the reminders given for the current request.
+    pub reminded: BTreeSet<String>,
+    /// The limit that was reached, after which no tool runs.
+    pub capped: Option<String>,
+    /// A hash of each recent step's calls and results, oldest first, since the user last spoke.
+    pub recent_steps: VecDeque<u64>,
+    /// How a subagent ended.
+    pub end: Option<TaskEnd>,
+    pub(crate) calls_made: u64,
+    worked: Duration,
+    last_at: Option<Timestamp>,
+}
+
+/// A call of the latest turn, and how far it has got.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct OpenCall {
+    pub call: ToolCall,
+    pub started: bool,
+    pub question: Option<Question>,
+    pub answer: Option<Answer>,
+    pub result: Option<ToolResult>,
+}
+
+impl Conversation {
+    /// The final answer, if the model has given one and nothing has been said since.
+    pub fn answer(&self) -> Option<&str> {
+        match self.messages.last().map(Arc::as_ref) {
+            Some(Message::Assistant(reply)) if reply.calls.is_empty() && self.steering.is_empty() => Some(&reply.text),
+            _ => None,
+        }
+    }
+
+    /// The calls that still need a result.
+    pub fn unfinished(&self) -> impl Iterator<Item = &OpenCall> {
+        self.open.iter().filter(|open| open.result.is_none())
+    }
+
+    /// The calls that wait for a person.
+    pub fn unanswered(&self) -> impl Iterator<Item = &OpenCall> {
+        self.unfinished().filter(|open| open.question.is_some() && open.answer.is_none())
+    }
+
+    /// Time spent working. It stands still while a person is asked, and between a crash and the resume.
+    pub fn elapsed(&self, now: Timestamp) -> Duration {
+        let running_since = self.last_at.filter(|_| self.unanswered().next().is_none());
+        self.worked + running_since.map_or(Duration::ZERO, |since| between(since, now))
+    }
+
+    pub(crate) fn apply(&mut self, record: &Record) {
+        if !matches!(record.event, Event::RunResumed { .. }) {
+            self.worked = self.elapsed(record.at);
+        }
+        self.last_at = Some(record.at);
+        match &record.event {
+            Event::RunStarted { .. } => {
+                (self.steps, self.usage, self.capped) = (0, Usage::default(), None);
+                self.reminded.clear();
+            }
+            Event::User(message) => {
+                if message.author == Author::Steering {
+                    self.steering.pop_front();
+                }
+                self.recent_steps.clear();
+                self.push(Message::User(message.clone()));
+            }
+            Event::Reply(reply) => {
+                self.steps += 1;
+                self.usage += reply.usage;
+                self.calls_made += reply.calls.len() as u64;
+                let open = |call| OpenCall { call, started: false, question: None, answer: None, result: None };
+                self.open = reply.calls.iter().cloned().map(open).collect();
+                self.push(Message::Assistant(reply.clone()));
+            }
+            Event::CallStarted { call } => self.update(call, |open| open.started = true),
+            Event::Asked { call, question } => {
+                self.update(call, |open| (open.question, open.answer) = (Some(question.clone()), None));
+            }
+            Event::Answered { call, answer } => self.update(call, |open| open.answer = Some(answer.clone())),
+            Event::Result(result) => {
+                self.update(&result.call, |open| open.result = Some(result.clone()));
+                if self.unfinished().next().is_none() {
+                    self.close_step();
+                }
+            }
+            Event::Steered { text } => self.steering.push_back(text.clone()),
+            Event::Reminded { key, text } => {
+                self.reminded.insert(key.clone());
+                self.push(Message::User(UserMessage::by(Author::Harness, text)));
+            }
+            Event::Capped { reason, text } => {
+                self.capped = Some(reason.clone());
+                self.push(Message::User(UserMessage::by(Author::Harness, text)));
+            }
+            Event::PrefixChanged { fingerprint } => {
+                self.fingerprint.clone_from(fingerprint);
+                self.carried_over = self.messages.len();
+            }
+            Event::Compacted { summary, dropped } => self.compact(summary, *dropped),
+            Event::Spent { usage, .. } => self.usage += *usage,
+            Event::TaskEnded(end) => self.end = Some(end.clone()),
+            _ => {}
+        }
+    }
+
+    fn push(&mut self, message: Message) {
+        self.messages.push(Arc::new(message));
+    }
+
+    fn update(&mut self, call: &str, change: impl FnOnce(&mut OpenCall)) {
+        self.open.iter_mut().find(|open| open.call.id == call).map(change);
+    }
+
+    fn close_step(&mut self) {
+        let mut step = DefaultHasher::new();
+        for OpenCall { call, result, .. } in std::mem::take(&mut self.open) {
+            let Some(result) = result else { continue };
+            // `description` is a caption that models reword freely, not part of what a call does.
+            let arguments: Vec<_> = call.arguments.iter().filter(|(name, _)| *name != "description").collect();
+            (&call.name, arguments, &result.text).hash(&mut step);
+            result.images.iter().for_each(|image| image.file.hash(&mut step));
+            self.push(Message::Tool(result));
+        }
+        if self.recent_steps.len() == REMEMBERED_STEPS {
+            self.recent_steps.pop_front();
+        }
+        self.recent_steps.push_back(step.finish());
+    }
+
+    /// The positions in `messages` of the current request and of what the user has added to it.
+    pub fn request(&self) -> impl Iterator<Item = usize> {
+        let author = |at: usize| match self.messages[at].as_ref() {
+            Message::User(message) => Some(message.author),
+            _ => None,
+        };
+        let start = (0..self.messages.len()).rfind(|&at| author(at) == Some(Author::Requester)).unwrap_or(0);
+        (start..self.messages.len()).filter(move |&at| author(at).is_some_and(|author| author != Author::Harness))
+    }
+
+    /// The summary replaces the dropped messages, except for the current request and the role's memory.
+    fn compact(&mut self, summary: &str, dropped: usize) {
+        let request: Vec<usize> = self.request().collect();
+        let mut summary = UserMessage::by(Author::Harness, summary);
+        let mut kept = Vec::new();
+        for (at, message) in std::mem::take(&mut self.messages).into_iter().enumerate() {
+            if at >= dropped || request.contains(&at) {
+                kept.push(message);
+            } else if let Message::User(message) = message.as_ref()
+                && summary.notes.is_empty()
+            {
+                summary.notes.extend(message.notes.iter().find(|note| note.tag == Note::MEMORY).cloned());
+            }
+        }
+        self.push(Message::User(summary));
+        self.messages.append(&mut kept);
+        self.carried_over = self.messages.len();
+    }
+
+    pub(crate) fn forget_memory(&mut self) {
+        for message in &mut self.messages {
+            if matches!(message.as_ref(), Message::User(_))
+                && let Message::User(message) = Arc::make_mut(message)
+            {
+                message.notes.retain(|note| note.tag != Note::MEMORY);
+            }
+        }
+    }
+}

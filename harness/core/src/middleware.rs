@@ -1,0 +1,123 @@
+//! The three tower services, and two short ways to write a layer for them.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tower::util::{BoxCloneSyncService, BoxCloneSyncServiceLayer};
+use tower::{Layer as _, ServiceExt};
+
+use crate::{Context, Error, Event, Prompt, Reply, Result, Tool, ToolCall, ToolOutput, UserMessage};
+
+/// One of the three things that pass through middleware: a run, a model call or a tool call.
+pub trait Request: Clone + Send + Sync + 'static {
+    type Response: Send + 'static;
+}
+
+/// A boxed tower service for `R`.
+pub type Service<R> = BoxCloneSyncService<R, <R as Request>::Response, Error>;
+
+/// A boxed tower layer for `R`. `Layer::new` takes any tower layer.
+pub type Layer<R> = BoxCloneSyncServiceLayer<Service<R>, R, <R as Request>::Response, Error>;
+
+/// A whole run of the lead. The response is its answer.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct RunRequest {
+    pub cx: Context,
+    /// The user's new message, not yet in the log. Absent when a run resumes.
+    pub input: Option<UserMessage>,
+}
+
+impl RunRequest {
+    pub fn new(cx: Context, input: Option<UserMessage>) -> Self {
+        Self { cx, input }
+    }
+}
+
+impl Request for RunRequest {
+    type Response = String;
+}
+
+/// One turn of a model, for the lead or a subagent.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct ModelRequest {
+    pub cx: Context,
+    pub prompt: Prompt,
+}
+
+impl ModelRequest {
+    /// Commits an event that changes the model's view, and brings the prompt up to date.
+    pub async fn record(&mut self, event: Event) -> Result<()> {
+        self.cx.record(event).await?;
+        self.refresh();
+        Ok(())
+    }
+
+    pub(crate) fn refresh(&mut self) {
+        (self.prompt.messages, self.prompt.carried_over) =
+            self.cx.read(|talk| (talk.messages.clone(), talk.carried_over));
+    }
+}
+
+impl Request for ModelRequest {
+    type Response = Reply;
+}
+
+/// One tool call, for the lead or a subagent.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct ToolRequest {
+    pub cx: Context,
+    pub call: ToolCall,
+    /// Absent if the agent has no tool of that name.
+    pub tool: Option<Arc<dyn Tool>>,
+}
+
+impl Request for ToolRequest {
+    type Response = ToolOutput;
+}
+
+/// Middleware as two optional steps. Both run again when a run resumes, so keep lasting state in events.
+#[async_trait]
+pub trait Hook<R: Request>: Send + Sync + 'static {
+    /// May edit the request. An answer or an error skips the inner layers and `after`.
+    async fn before(&self, _request: &mut R) -> Result<Option<R::Response>> {
+        Ok(None)
+    }
+
+    /// Sees what the inner layers gave, errors and cancellation included, and may replace it.
+    async fn after(&self, _request: &R, outcome: Result<R::Response>) -> Result<R::Response> {
+        outcome
+    }
+}
+
+/// Makes a layer of a [`Hook`].
+pub fn hook<R: Request>(hook: impl Hook<R>) -> Layer<R> {
+    around(hook, |hook, mut request: R, inner| async move {
+        if let Some(early) = hook.before(&mut request).await? {
+            return Ok(early);
+        }
+        let outcome = inner.oneshot(request.clone()).await;
+        hook.after(&request, outcome).await
+    })
+}
+
+/// Makes a layer of a function that calls the inner service itself, as often as it likes.
+pub fn around<R, S, F>(state: S, handle: fn(Arc<S>, R, Service<R>) -> F) -> Layer<R>
+where
+    R: Request,
+    S: Send + Sync + 'static,
+    F: Future<Output = Result<R::Response>> + Send + 'static,
+{
+    let state = Arc::new(state);
+    Layer::<R>::new(tower::layer::layer_fn(move |inner: Service<R>| {
+        let state = state.clone();
+        tower::service_fn(move |request| handle(state.clone(), request, inner.clone()))
+    }))
+}
+
+/// Wraps `inner` in `layers`, the first outermost.
+pub fn stack<R: Request>(layers: &[Layer<R>], inner: Service<R>) -> Service<R> {
+    layers.iter().rev().fold(inner, |service, layer| layer.layer(service))
+}

@@ -1,0 +1,131 @@
+//! A thread's state: a pure fold of its log.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::{Conversation, Event, OpenCall, Record, RunEnd, Scope, Todo, Usage};
+
+/// All that a run needs to know of its thread. It holds the models' views, not the whole history, so it stays small.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct ThreadState {
+    /// The last event folded in.
+    pub seq: u64,
+    pub title: Option<String>,
+    pub todos: Vec<Todo>,
+    /// Sandbox paths of the files presented to the user.
+    pub artifacts: Vec<String>,
+    /// Everything that the thread has consumed.
+    pub usage: Usage,
+    /// The latest request's run; empty before the first.
+    pub run: RunState,
+    pub lead: Conversation,
+    /// Subagents whose result the lead has yet to get, by the id of their `task` call.
+    pub children: BTreeMap<String, Conversation>,
+}
+
+/// The work on one request, across every resume.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct RunState {
+    /// The id of the run that last worked on it.
+    pub id: String,
+    pub agent: String,
+    pub model: String,
+    /// Absent while it runs, and after a crash.
+    pub end: Option<RunEnd>,
+    pub handed_over: bool,
+    /// Crashes since the run last got anywhere.
+    pub crashes: u32,
+    /// The lead, its subagents and side calls together.
+    pub usage: Usage,
+    /// Subagents started.
+    pub tasks: u32,
+    worked: Duration,
+    last_at: Timestamp,
+}
+
+impl RunState {
+    /// Time spent working. Waiting for a person, or to be resumed, does not count.
+    pub fn elapsed(&self, now: Timestamp) -> Duration {
+        self.worked + if self.end.is_some() { Duration::ZERO } else { between(self.last_at, now) }
+    }
+}
+
+pub(crate) fn between(earlier: Timestamp, later: Timestamp) -> Duration {
+    later.duration_since(earlier).try_into().unwrap_or_default()
+}
+
+impl ThreadState {
+    /// The conversation of `scope`; empty for a subagent that has not started.
+    pub fn conversation(&self, scope: &Scope) -> &Conversation {
+        static EMPTY: std::sync::LazyLock<Conversation> = std::sync::LazyLock::new(Conversation::default);
+        match scope {
+            Scope::Lead => &self.lead,
+            Scope::Child(call) => self.children.get(call).unwrap_or(&EMPTY),
+        }
+    }
+
+    /// The calls, in any scope, whose question has no answer yet.
+    pub fn unanswered(&self) -> Vec<(Scope, OpenCall)> {
+        let children = self.children.iter().map(|(call, child)| (Scope::Child(call.clone()), child));
+        let scopes = std::iter::once((Scope::Lead, &self.lead)).chain(children);
+        scopes.flat_map(|(scope, talk)| talk.unanswered().map(move |open| (scope.clone(), open.clone()))).collect()
+    }
+
+    /// Folds one more event in.
+    pub fn apply(&mut self, record: &Record) {
+        self.seq = record.seq;
+        self.apply_to_run(record);
+        match &record.event {
+            Event::Titled { title } => self.title = Some(title.clone()),
+            Event::Todos { todos } => self.todos.clone_from(todos),
+            Event::Presented { paths } => {
+                self.artifacts.retain(|known| !paths.contains(known));
+                self.artifacts.extend(paths.iter().cloned());
+            }
+            Event::Result(result) if record.scope == Scope::Lead => drop(self.children.remove(&result.call)),
+            Event::RunResumed { .. } => self.children.values_mut().for_each(|child| child.apply(record)),
+            _ => {}
+        }
+        match &record.scope {
+            Scope::Lead => self.lead.apply(record),
+            Scope::Child(call) => self.children.entry(call.clone()).or_default().apply(record),
+        }
+    }
+
+    fn apply_to_run(&mut self, record: &Record) {
+        let run = &mut self.run;
+        if !matches!(record.event, Event::RunResumed { .. } | Event::Answered { .. }) {
+            run.worked = run.elapsed(record.at);
+        }
+        match &record.event {
+            Event::RunStarted { agent, model } => {
+                if *agent != run.agent {
+                    self.lead.forget_memory();
+                }
+                let (id, agent, model) = (record.run.clone(), agent.clone(), model.clone());
+                *run = RunState { id, agent, model, ..RunState::default() };
+            }
+            Event::RunResumed { crashed } => {
+                run.id.clone_from(&record.run);
+                run.crashes += u32::from(*crashed);
+                (run.end, run.handed_over) = (None, false);
+            }
+            Event::RunEnded(end) => (run.end, run.crashes) = (Some(end.clone()), 0),
+            Event::HandedOver => run.handed_over = true,
+            Event::TaskStarted { .. } => run.tasks += 1,
+            Event::Reply(crate::Reply { usage, .. }) | Event::Spent { usage, .. } => {
+                run.usage += *usage;
+                self.usage += *usage;
+            }
+            _ => {}
+        }
+        if matches!(record.event, Event::Reply(_) | Event::Result(_)) {
+            run.crashes = 0;
+        }
+        run.last_at = record.at;
+    }
+}

@@ -1,0 +1,45 @@
+//! Token and cost accounting.
+
+use serde::{Deserialize, Serialize};
+
+use crate::message::is_default;
+
+/// What one or more model calls consumed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Every prompt token, cached or not.
+    pub input: u64,
+    /// Every generated token, reasoning included.
+    pub output: u64,
+    /// The part of `input` that was read from the provider's cache.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cached: u64,
+    /// In the currency of the model's `pricing`; absent without one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cost: Option<f64>,
+    /// The provider gave no figures for some of this, so they were counted from the text.
+    #[serde(skip_serializing_if = "is_default")]
+    pub estimated: bool,
+}
+
+impl Usage {
+    pub fn new(input: u64, output: u64) -> Self {
+        Self { input, output, ..Self::default() }
+    }
+
+    pub fn total(&self) -> u64 {
+        self.input.saturating_add(self.output)
+    }
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.output = self.output.saturating_add(other.output);
+        self.cached = self.cached.saturating_add(other.cached);
+        self.cost = self.cost.into_iter().chain(other.cost).reduce(|a, b| a + b);
+        self.estimated |= other.estimated;
+    }
+}

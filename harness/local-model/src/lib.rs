@@ -1,0 +1,1 @@
+//! Troika's built-in offline model.

@@ -1,0 +1,1 @@
+//! Troika's hosted model providers.

@@ -1,0 +1,1 @@
+//! Troika's lead agent, middleware and subagents.
