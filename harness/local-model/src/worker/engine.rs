@@ -1,0 +1,168 @@
+//! Reading a prompt and writing a reply.
+//!
+//! candle's fast path has two caches. Reading several tokens fills both; reading one fills only the cache for single
+//! tokens, after which reading several would silently skip it. So a state that is kept only ever reads several tokens
+//! at once, and each reply is written on a copy and read again with the next prompt.
+
+use std::path::{Path, PathBuf};
+
+use candle_core::{Device, Tensor};
+use candle_transformers::generation::{LogitsProcessor, Sampling};
+use candle_transformers::models::smol::quantized_smollm3::QuantizedModelForCausalLM as Network;
+use troika_core::{Finish, Usage};
+
+use super::states::{Outlook, State, States, memory_budget};
+use super::vocabulary::Vocabulary;
+use super::{Client, Result};
+use crate::cache::WEIGHTS;
+use crate::protocol::{Generation, News};
+use crate::template::{CALL, RESULT, TURN};
+
+/// Tokens read between two looks at whether the request still stands.
+const CHUNK: usize = 64;
+/// candle sets this many places aside in every state.
+const RESERVED_PLACES: usize = 4_096;
+/// A prompt that leaves less of the window than this is too long.
+const LEAST_REPLY: u64 = 256;
+
+pub(super) struct Engine {
+    pub dir: PathBuf,
+    vocabulary: Vocabulary,
+    /// Has read nothing. Its copies share its weights.
+    blank: Network,
+    states: States<Network>,
+}
+
+impl Engine {
+    pub fn load(dir: &Path) -> Result<Self> {
+        let vocabulary = Vocabulary::load(dir)?;
+        let blank = Network::from_gguf(dir.join(WEIGHTS), &Device::Cpu, true)?;
+        let config = blank.config();
+        let place = config.num_hidden_layers * config.num_key_value_heads * config.head_dim() * 2 * size_of::<f32>();
+        let weigh = move |tokens: usize| place * (tokens + tokens.next_power_of_two().max(RESERVED_PLACES));
+        Ok(Self { dir: dir.to_owned(), vocabulary, blank, states: States::new(memory_budget(), weigh) })
+    }
+
+    pub fn generate(&mut self, request: &Generation, client: &Client) -> Result<News> {
+        let mut prompt = self.vocabulary.encode(&request.script.system)?;
+        let system = prompt.len();
+        prompt.extend(self.vocabulary.encode(&request.script.history)?);
+        let cue = self.vocabulary.encode(&request.script.cue)?;
+        let input = (prompt.len() + cue.len()) as u64;
+        let window = request.window.min(self.blank.config().max_position_embeddings as u64);
+        let room = window.saturating_sub(input);
+        if room < request.max_tokens.min(LEAST_REPLY).min(window / 4).max(1) {
+            let why = format!("the prompt's {input} tokens leave no room in the local model's window of {window}");
+            return Ok(News::Overflow(why));
+        }
+
+        let blank = || State { model: self.blank.clone(), tokens: Vec::new() };
+        let mut state = self.states.take(&prompt).unwrap_or_else(blank);
+        let cached = state.tokens.len();
+        while state.tokens.len() < prompt.len() {
+            let done = state.tokens.len();
+            if client.has_left() {
+                self.states.keep(state, if done == system { Outlook::Root } else { Outlook::Ended });
+                return Err("cancelled".into());
+            }
+            client.progress("Reading the prompt", done - cached, prompt.len() - cached);
+            let stop = if done < system { system } else { prompt.len() };
+            let end = if stop - done <= CHUNK + 1 { stop } else { done + CHUNK };
+            state.read(&prompt[done..end])?;
+            if end == system {
+                self.states.keep(state.clone(), Outlook::Root);
+            }
+        }
+        client.progress("Reading the prompt", prompt.len() - cached, prompt.len() - cached);
+
+        let written = self.write(state.clone(), &cue, room.min(request.max_tokens), request, client);
+        let text = written.as_ref().map_or("", |written| &written.text);
+        let outlook = match text.split_once(CALL[0]) {
+            Some((_, calls)) if calls.contains("\"task\"") => Outlook::AwaitsSubagents,
+            Some(_) => Outlook::AwaitsTools,
+            None => Outlook::Ended,
+        };
+        self.states.keep(state, outlook);
+        let Written { tokens, finish, .. } = written?;
+        let mut usage = Usage::new(input, tokens.len() as u64);
+        usage.cached = cached as u64;
+        Ok(News::Generated(finish, usage))
+    }
+
+    fn write(
+        &self,
+        mut state: State<Network>,
+        cue: &[u32],
+        limit: u64,
+        request: &Generation,
+        client: &Client,
+    ) -> Result<Written> {
+        // The last two stop a model that goes on to make up the other side's turn.
+        let stops = [self.vocabulary.id(TURN[1])?, self.vocabulary.id(TURN[0])?, self.vocabulary.id(RESULT[0])?];
+        let banned = if request.may_call { None } else { Some(self.vocabulary.id(CALL[0])?) };
+        let sampling = match request.temperature {
+            temperature if temperature >= 0.01 => Sampling::TopKThenTopP { k: 50, p: 0.95, temperature },
+            _ => Sampling::ArgMax,
+        };
+        let mut sampler = LogitsProcessor::from_sampling(fastrand::u64(..), sampling);
+        let mut written = Written { text: String::new(), tokens: Vec::new(), finish: Finish::Length };
+        let mut shown = 0;
+        while (written.tokens.len() as u64) < limit && !is_stuck(&written.tokens) {
+            if client.has_left() {
+                return Err("cancelled".into());
+            }
+            let mut scores = state.read(written.tokens.last().map_or(cue, std::slice::from_ref))?;
+            if let Some(score) = banned.and_then(|token| scores.get_mut(token as usize)) {
+                *score = f32::NEG_INFINITY;
+            }
+            let token = sampler.sample(&Tensor::new(scores, &Device::Cpu)?)?;
+            written.tokens.push(token);
+            if stops.contains(&token) {
+                written.finish = Finish::Complete;
+                break;
+            }
+            if let Some(text) = self.vocabulary.decode(&written.tokens[shown..])? {
+                shown = written.tokens.len();
+                written.text.push_str(&text);
+                client.tell(News::Text(text));
+            }
+        }
+        Ok(written)
+    }
+}
+
+struct Written {
+    text: String,
+    tokens: Vec<u32>,
+    finish: Finish,
+}
+
+impl State<Network> {
+    /// Returns the score of each token that could come next.
+    fn read(&mut self, tokens: &[u32]) -> Result<Vec<f32>> {
+        let scores = self.model.forward(&Tensor::new(tokens, &Device::Cpu)?.unsqueeze(0)?, self.tokens.len())?;
+        self.tokens.extend(tokens);
+        Ok(scores.flatten_all()?.to_vec1()?)
+    }
+}
+
+/// Whether `tokens` end in one passage said at least four times over, for at least 200 tokens.
+fn is_stuck(tokens: &[u32]) -> bool {
+    (1..=tokens.len() / 4).any(|period| {
+        let start = tokens.len().checked_sub((period * 4).max(200));
+        start.is_some_and(|start| tokens[start..].iter().zip(&tokens[start + period..]).all(|(a, b)| a == b))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_stuck;
+
+    #[test]
+    fn endless_repetition_is_caught_but_a_table_is_not() {
+        let after_a_start = |period, length| (1000..1050).chain((0..period).cycle().take(length)).collect::<Vec<_>>();
+        assert!(is_stuck(&after_a_start(1, 200)) && is_stuck(&after_a_start(90, 360)));
+        assert!(!is_stuck(&after_a_start(1, 150)) && !is_stuck(&after_a_start(90, 300)));
+        assert!(!is_stuck(&(10..400).flat_map(|row| [1, row, 2, 3]).collect::<Vec<_>>()));
+    }
+}
