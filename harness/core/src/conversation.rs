@@ -84,7 +84,9 @@ impl Conversation {
         if !matches!(record.event, Event::RunResumed { .. }) {
             self.worked = self.elapsed(record.at);
         }
-        self.last_at = Some(record.at);
+        if self.last_at.is_some() || !matches!(record.event, Event::Answered { .. }) {
+            self.last_at = Some(record.at);
+        }
         match &record.event {
             Event::RunStarted { .. } => {
                 (self.steps, self.usage, self.capped) = (0, Usage::default(), None);
@@ -134,6 +136,11 @@ impl Conversation {
             Event::TaskEnded(end) => self.end = Some(end.clone()),
             _ => {}
         }
+    }
+
+    /// Stops the clock until the agent next does something: a resumed subagent may have to queue again.
+    pub(crate) fn pause(&mut self) {
+        self.last_at = None;
     }
 
     fn push(&mut self, message: Message) {

@@ -67,7 +67,7 @@ pub enum Event {
 
     User(UserMessage),
     Reply(Reply),
-    /// Committed before a call can have any effect.
+    /// Committed before a call can have any effect. Read-only calls have none.
     CallStarted {
         call: String,
     },
@@ -110,6 +110,7 @@ pub enum Event {
         usage: Usage,
     },
 
+    /// A subagent has its turn to run: for the first time, or again after a resume.
     TaskStarted {
         subagent: String,
         description: String,

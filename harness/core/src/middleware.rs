@@ -49,7 +49,12 @@ pub struct ModelRequest {
 impl ModelRequest {
     /// Commits an event that changes the model's view, and brings the prompt up to date.
     pub async fn record(&mut self, event: Event) -> Result<()> {
-        self.cx.record(event).await?;
+        self.record_all(vec![event]).await
+    }
+
+    /// As [`Self::record`], for several events in one transaction.
+    pub async fn record_all(&mut self, events: Vec<Event>) -> Result<()> {
+        self.cx.journal.record(&self.cx.scope, events).await?;
         self.refresh();
         Ok(())
     }
@@ -94,7 +99,7 @@ pub trait Hook<R: Request>: Send + Sync + 'static {
 
 /// Makes a layer of a [`Hook`].
 pub fn hook<R: Request>(hook: impl Hook<R>) -> Layer<R> {
-    around(hook, |hook, mut request: R, inner| async move {
+    around(Arc::new(hook), |hook, mut request: R, inner| async move {
         if let Some(early) = hook.before(&mut request).await? {
             return Ok(early);
         }
@@ -104,13 +109,12 @@ pub fn hook<R: Request>(hook: impl Hook<R>) -> Layer<R> {
 }
 
 /// Makes a layer of a function that calls the inner service itself, as often as it likes.
-pub fn around<R, S, F>(state: S, handle: fn(Arc<S>, R, Service<R>) -> F) -> Layer<R>
+pub fn around<R, S, F>(state: S, handle: fn(S, R, Service<R>) -> F) -> Layer<R>
 where
     R: Request,
-    S: Send + Sync + 'static,
+    S: Clone + Send + Sync + 'static,
     F: Future<Output = Result<R::Response>> + Send + 'static,
 {
-    let state = Arc::new(state);
     Layer::<R>::new(tower::layer::layer_fn(move |inner: Service<R>| {
         let state = state.clone();
         tower::service_fn(move |request| handle(state.clone(), request, inner.clone()))

@@ -36,6 +36,7 @@ pub struct RunState {
     pub model: String,
     /// Absent while it runs, and after a crash.
     pub end: Option<RunEnd>,
+    /// It was left unfinished on purpose, which is no crash.
     pub handed_over: bool,
     /// Crashes since the run last got anywhere.
     pub crashes: u32,
@@ -87,7 +88,7 @@ impl ThreadState {
                 self.artifacts.extend(paths.iter().cloned());
             }
             Event::Result(result) if record.scope == Scope::Lead => drop(self.children.remove(&result.call)),
-            Event::RunResumed { .. } => self.children.values_mut().for_each(|child| child.apply(record)),
+            Event::RunResumed { .. } => self.children.values_mut().for_each(Conversation::pause),
             _ => {}
         }
         match &record.scope {
@@ -115,8 +116,8 @@ impl ThreadState {
                 (run.end, run.handed_over) = (None, false);
             }
             Event::RunEnded(end) => (run.end, run.crashes) = (Some(end.clone()), 0),
-            Event::HandedOver => run.handed_over = true,
-            Event::TaskStarted { .. } => run.tasks += 1,
+            Event::HandedOver | Event::Forked { .. } => run.handed_over = true,
+            Event::TaskStarted { .. } => run.tasks += u32::from(!self.children.contains_key(record.scope.as_str())),
             Event::Reply(crate::Reply { usage, .. }) | Event::Spent { usage, .. } => {
                 run.usage += *usage;
                 self.usage += *usage;

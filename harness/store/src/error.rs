@@ -1,0 +1,60 @@
+//! Storage failures, in words that say what to do.
+
+use std::path::{Path, PathBuf};
+
+pub type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum StoreError {
+    #[error("thread `{0}` is busy: another run is working on it. Wait for that run to end, or use another thread")]
+    Busy(String),
+    #[error("there is no thread `{0}`; `troika threads list` shows those there are")]
+    NoThread(String),
+    #[error("{} was written by a newer Troika and has not been touched. Upgrade Troika to open it", .0.display())]
+    Newer(PathBuf),
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl StoreError {
+    pub(crate) fn database(file: &Path, error: &sqlx::Error) -> Self {
+        const BUSY: i32 = 5;
+        const IO: i32 = 10;
+        const CORRUPT: i32 = 11;
+        const FULL: i32 = 13;
+        const NOT_A_DATABASE: i32 = 26;
+
+        let (name, cause) = (file.display(), error.as_database_error());
+        // SQLite's extended codes carry the primary code in their low byte.
+        let code = cause.and_then(|cause| cause.code()?.parse::<i32>().ok()).map(|code| code & 0xff);
+        let detail = cause.map_or_else(|| error.to_string(), |cause| cause.message().to_owned());
+        Self::Failed(match code {
+            Some(FULL | IO) => format!(
+                "cannot write the database {name} ({detail}): the disk is full or failing. What was committed is \
+                 intact; free some space, then resume"
+            ),
+            Some(CORRUPT | NOT_A_DATABASE) => return Self::corrupt(file, detail),
+            Some(BUSY) => format!("the database {name} is locked by another program ({detail})"),
+            _ => format!("cannot use the database {name}: {detail}"),
+        })
+    }
+
+    pub(crate) fn corrupt(file: &Path, detail: impl std::fmt::Display) -> Self {
+        Self::Failed(format!(
+            "the database {} is corrupt ({detail}) and has been left as it is. Restore it from a backup, salvage it \
+             with `sqlite3 .recover`, or move it away to start afresh",
+            file.display()
+        ))
+    }
+
+    pub(crate) fn io(path: &Path, error: impl std::fmt::Display) -> Self {
+        Self::Failed(format!("cannot use {}: {error}", path.display()))
+    }
+}
+
+impl From<StoreError> for troika_core::Error {
+    fn from(error: StoreError) -> Self {
+        Self::Storage(error.to_string())
+    }
+}

@@ -1,0 +1,123 @@
+//! The list of runs. A run is stored before it starts, so that what was asked survives a crash.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+use troika_core::RunEnd;
+
+use crate::sql::{Columns, sql};
+use crate::{Result, Store, StoreError};
+
+/// How far a run has got.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Pending,
+    Running,
+    Done,
+    Waiting,
+    Cancelled,
+    Failed,
+}
+
+impl Status {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Running => "running",
+            Self::Done => "done",
+            Self::Waiting => "waiting",
+            Self::Cancelled => "cancelled",
+            Self::Failed => "failed",
+        }
+    }
+
+    pub fn is_finished(self) -> bool {
+        !matches!(self, Self::Pending | Self::Running)
+    }
+
+    pub(crate) fn parse(text: &str) -> sqlx::Result<Self> {
+        let all = [Self::Pending, Self::Running, Self::Done, Self::Waiting, Self::Cancelled, Self::Failed];
+        let found = all.into_iter().find(|status| status.as_str() == text);
+        found.ok_or_else(|| sqlx::Error::Decode(format!("unknown status `{text}`").into()))
+    }
+
+    /// The status and error columns of a run that ended so.
+    pub(crate) fn of(end: &RunEnd) -> (Self, Option<String>) {
+        match end {
+            RunEnd::Done => (Self::Done, None),
+            RunEnd::Waiting => (Self::Waiting, None),
+            RunEnd::Cancelled => (Self::Cancelled, None),
+            RunEnd::Failed { error } => (Self::Failed, Some(error.clone())),
+        }
+    }
+}
+
+/// A run as a list shows it. `options` and `input` are the runtime's to read.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct RunRow {
+    /// Later runs have greater ids.
+    pub id: String,
+    pub thread: String,
+    pub options: Value,
+    /// `null` once it is in the log.
+    pub input: Value,
+    pub status: Status,
+    pub error: Option<String>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+impl RunRow {
+    pub(crate) fn read(row: &Columns) -> sqlx::Result<Self> {
+        Ok(Self {
+            id: row.text("id")?,
+            thread: row.text("thread")?,
+            options: row.json("options")?,
+            input: row.json("input")?,
+            status: Status::parse(&row.text("status")?)?,
+            error: row.optional("error")?,
+            created_at: row.time("created_at")?,
+            updated_at: row.time("updated_at")?,
+        })
+    }
+}
+
+impl Store {
+    /// Stores a pending run.
+    pub async fn add_run(&self, thread: &str, options: Value, input: Value) -> Result<RunRow> {
+        let (id, now) = (uuid::Uuid::now_v7().to_string(), Timestamp::now());
+        let insert = sql!(
+            "INSERT INTO runs (id, thread, options, input, status, created_at, updated_at)
+             SELECT $1, id, $3, $4, 'pending', $5, $5 FROM threads WHERE id = $2",
+            id.as_str(),
+            thread,
+            options.to_string(),
+            input.to_string(),
+            now,
+        );
+        if !self.write(vec![insert]).await? {
+            return Err(StoreError::NoThread(thread.to_owned()));
+        }
+        let (thread, status) = (thread.to_owned(), Status::Pending);
+        Ok(RunRow { id, thread, options, input, status, error: None, created_at: now, updated_at: now })
+    }
+
+    pub async fn run(&self, id: &str) -> Result<Option<RunRow>> {
+        Ok(self.select(sql!("SELECT * FROM runs WHERE id = $1", id), RunRow::read).await?.pop())
+    }
+
+    /// A page of the thread's runs, the latest first.
+    pub async fn runs(&self, thread: &str, limit: u64, offset: u64) -> Result<Vec<RunRow>> {
+        let page = "SELECT * FROM runs WHERE thread = $1 ORDER BY id DESC LIMIT $2 OFFSET $3";
+        self.select(sql!(page, thread, limit, offset), RunRow::read).await
+    }
+
+    /// Ends a run that has not started, without a word in the log. Says whether it was still pending.
+    pub async fn withdraw_run(&self, id: &str, end: &RunEnd) -> Result<bool> {
+        let (status, error) = Status::of(end);
+        let update = "UPDATE runs SET status = $2, error = $3, updated_at = $4 WHERE id = $1 AND status = 'pending'";
+        self.write(vec![sql!(update, id, status.as_str(), error, Timestamp::now())]).await
+    }
+}

@@ -1,0 +1,73 @@
+//! The list of threads.
+
+use jiff::Timestamp;
+use serde_json::{Map, Value};
+
+use crate::sql::{Columns, sql};
+use crate::{Result, Status, Store, StoreError};
+
+/// A thread as a list shows it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ThreadRow {
+    pub id: String,
+    pub owner: String,
+    pub metadata: Map<String, Value>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub last_seq: u64,
+    pub title: Option<String>,
+    /// That of its latest run. `Running` with no live process (see [`Store::is_busy`]) means that the run was killed.
+    pub status: Option<Status>,
+    pub(crate) lease_holder: Option<String>,
+    pub(crate) lease_epoch: u64,
+}
+
+impl ThreadRow {
+    pub(crate) fn read(row: &Columns) -> sqlx::Result<Self> {
+        Ok(Self {
+            id: row.text("id")?,
+            owner: row.text("owner")?,
+            metadata: row.json("metadata")?,
+            created_at: row.time("created_at")?,
+            updated_at: row.time("updated_at")?,
+            last_seq: row.number("last_seq")?,
+            title: row.optional("title")?,
+            status: row.optional("status")?.as_deref().map(Status::parse).transpose()?,
+            lease_holder: row.optional("lease_holder")?,
+            lease_epoch: row.number("lease_epoch")?,
+        })
+    }
+}
+
+impl Store {
+    /// Creates the thread unless its id is taken, and says whether it did.
+    pub async fn create_thread(&self, id: &str, owner: &str, metadata: Map<String, Value>) -> Result<bool> {
+        self.write(vec![sql!(
+            "INSERT INTO threads (id, owner, metadata, created_at, updated_at) VALUES ($1, $2, $3, $4, $4)
+             ON CONFLICT DO NOTHING",
+            id,
+            owner,
+            Value::Object(metadata).to_string(),
+            Timestamp::now(),
+        )])
+        .await
+    }
+
+    pub async fn thread(&self, id: &str) -> Result<ThreadRow> {
+        let mut found = self.select(sql!("SELECT * FROM threads WHERE id = $1", id), ThreadRow::read).await?;
+        found.pop().ok_or_else(|| StoreError::NoThread(id.to_owned()))
+    }
+
+    /// A page of `owner`'s threads, the most recently active first.
+    pub async fn threads(&self, owner: &str, limit: u64, offset: u64) -> Result<Vec<ThreadRow>> {
+        let page = "SELECT * FROM threads WHERE owner = $1 ORDER BY updated_at DESC, id DESC LIMIT $2 OFFSET $3";
+        self.select(sql!(page, owner, limit, offset), ThreadRow::read).await
+    }
+
+    /// Whether a live process, this one or another, is working on the thread.
+    pub async fn is_busy(&self, thread: &ThreadRow) -> bool {
+        let here = self.0.holder.threads().contains(&thread.id);
+        here || self.0.holder.is_live_rival(thread.lease_holder.as_deref()).await
+    }
+}
