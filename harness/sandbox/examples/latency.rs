@@ -1,0 +1,33 @@
+//! Measures the default sandbox: `cargo run --release -p troika-sandbox --example latency`.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use troika_core::{CancellationToken, Command, Mount, Mounts, Scope, paths};
+
+#[tokio::main]
+async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let workspace = tempfile::tempdir()?;
+    let mut mounts = Mounts::default();
+    mounts.mounts.push(Mount { host: workspace.path().canonicalize()?, path: paths::WORKSPACE.into(), writable: true });
+    let backend = troika_sandbox::select(&troika_config::SandboxConfig::default()).await?;
+    let (timeout, cancel) = (Duration::from_secs(10), CancellationToken::new());
+    let command = Command { script: "true".into(), owner: Scope::Lead, timeout, cancel };
+    let mut steps = ["first command", "next command", "close"].map(|name| (name, Vec::new()));
+    for _ in 0..31 {
+        let sandbox = backend.open(Arc::new(mounts.clone()));
+        for (name, times) in &mut steps {
+            let start = Instant::now();
+            match *name {
+                "close" => sandbox.close().await,
+                _ => drop(sandbox.exec(command.clone()).await?),
+            }
+            times.push(start.elapsed());
+        }
+    }
+    for (name, mut times) in steps {
+        times.sort();
+        println!("{}, {name}: median {:.1?}", backend.name(), times[times.len() / 2]);
+    }
+    Ok(())
+}

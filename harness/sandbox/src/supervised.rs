@@ -1,0 +1,111 @@
+//! A run's sandbox: one supervisor, started when it is first needed and again if it is lost.
+
+use std::sync::Arc;
+
+use tokio::sync::Mutex;
+use troika_core::{Capture, Command, CommandEnd, CommandOutput, Error, Mounts, Result, Sandbox, Scope, async_trait};
+
+use crate::command;
+use crate::session::{Recipe, Session};
+
+const RESTARTED: &str = "[The shell was restarted, so earlier background jobs have ended.]\n";
+
+pub(crate) struct Supervised {
+    recipe: Arc<Recipe>,
+    mounts: Arc<Mounts>,
+    allowed: bool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    session: Option<Arc<Session>>,
+    owners: Vec<Scope>,
+    commands: u64,
+    closed: bool,
+}
+
+impl Supervised {
+    pub(crate) fn new(recipe: Arc<Recipe>, mounts: Arc<Mounts>, allowed: bool) -> Self {
+        Self { recipe, mounts, allowed, state: Mutex::default() }
+    }
+
+    /// A working session, the mark of `owner`'s next command in it, and whether an earlier session was lost.
+    async fn prepare(&self, owner: &Scope) -> Result<(Arc<Session>, String, bool)> {
+        let mut state = self.state.lock().await;
+        if state.closed {
+            return Err(Error::failed("the shell is closed"));
+        }
+        let mut lost = false;
+        if let Some(session) = &state.session {
+            let checked = session.clone();
+            lost = !tokio::task::spawn_blocking(move || checked.is_sound()).await.unwrap_or(false);
+            if lost {
+                session.close().await;
+            }
+        }
+        let session = match &state.session {
+            Some(session) if !lost => session.clone(),
+            _ => Arc::new(Session::start(self.recipe.clone(), self.mounts.clone()).await?),
+        };
+        state.session = Some(session.clone());
+        let index = state.owners.iter().position(|known| known == owner).unwrap_or_else(|| {
+            state.owners.push(owner.clone());
+            state.owners.len() - 1
+        });
+        state.commands += 1;
+        let mark = format!("{}{:06}", owner_mark(&session, index), state.commands % 1_000_000);
+        Ok((session, mark, lost))
+    }
+}
+
+fn owner_mark(session: &Session, index: usize) -> String {
+    format!("{}{:04}", session.mark, index % 10_000)
+}
+
+#[async_trait]
+impl Sandbox for Supervised {
+    async fn exec(&self, command: Command) -> Result<CommandOutput> {
+        if !self.allowed {
+            return Err(Error::failed("commands are switched off by sandbox.allow_host_bash"));
+        }
+        if command.script.contains('\0') {
+            return Err(Error::failed(r"the command holds a NUL character, which bash cannot read: use printf '\0'"));
+        }
+        let Some(prepared) = command.cancel.run_until_cancelled(self.prepare(&command.owner)).await else {
+            let (stdout, stderr) = (Capture::default(), Capture::default());
+            return Ok(CommandOutput { stdout, stderr, end: CommandEnd::Cancelled });
+        };
+        let (session, mark, restarted) = prepared?;
+        let ran = command::run(&session, &mark, command).await;
+        let mut output = ran.map_err(|error| Error::failed(format!("cannot run the command: {error}")))?;
+        if restarted {
+            output.stderr.push(RESTARTED.as_bytes());
+        }
+        if !session.guards.links.is_empty() {
+            let guards = session.guards.clone();
+            let restored = tokio::task::spawn_blocking(move || guards.restore_links()).await.map_err(Error::failed)?;
+            for name in restored.map_err(|error| Error::failed(format!("cannot put back a settings link: {error}")))? {
+                output.stderr.push(format!("[{name} belongs to Troika's settings, and was put back.]\n").as_bytes());
+            }
+        }
+        Ok(output)
+    }
+
+    async fn end_processes(&self, owner: &Scope) {
+        let state = self.state.lock().await;
+        if let (Some(session), Some(index)) = (&state.session, state.owners.iter().position(|known| known == owner)) {
+            let ending = session.request("end", &owner_mark(session, index));
+            drop(state);
+            ending.await;
+        }
+    }
+
+    async fn close(&self) {
+        let mut state = self.state.lock().await;
+        state.closed = true;
+        if let Some(session) = &state.session {
+            session.close().await;
+        }
+    }
+}

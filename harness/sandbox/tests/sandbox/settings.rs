@@ -1,0 +1,126 @@
+//! A workspace that contains Troika's own settings.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use super::*;
+
+async fn bench(arrange: impl FnOnce(&Path, &mut Mounts)) -> Bench {
+    Bench::with(&config(SandboxProvider::Bubblewrap), arrange).await
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn secrets_cannot_be_read_nor_settings_changed() {
+    let bench = bench(|root, mounts| {
+        for path in [".env", ".troika/db"] {
+            write(root, path, "secret");
+        }
+        for path in ["config.yaml", "agents/a/SOUL.md", ".config/troika/config.yaml", ".troika/out/file"] {
+            write(root, path, "kept");
+        }
+        write(root, "data/table", "");
+        mounts.mounts.push(Mount { host: root.join("data"), path: "/mnt/data".into(), writable: false });
+        mounts.mounts.push(Mount { host: root.join(".troika/out"), path: paths::OUTPUTS.into(), writable: true });
+    })
+    .await;
+    assert_eq!(
+        bench.stdout("cat .env .troika/db; ln -s .env l; cat l; grep -r secret .; cat config.yaml").await,
+        "kept"
+    );
+    for script in [
+        "echo x >.env",
+        "ln .env hard",
+        "mv .troika moved",
+        "touch .troika/new",
+        "echo x >config.yaml",
+        "rm config.yaml",
+        "ln config.yaml hard",
+        "touch new; mv new config.yaml",
+        "mkdir agents/b",
+        "mv agents moved",
+        "mv .config moved",
+        "mv .config/troika .config/moved",
+        "mv data moved",
+        "umount .env",
+    ] {
+        bench.refuses(script).await;
+    }
+    assert_eq!(bench.stdout("touch made .config/other ../outputs/made && cat ../outputs/file").await, "kept");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn absent_settings_cannot_be_planted_by_either_of_two_runs() {
+    let first = bench(|root, _| fs::create_dir(root.join("agents")).unwrap()).await;
+    let second = bench(|_, mounts| *mounts = project(&first.root)).await;
+    let job = sleeper();
+    tokio::join!(first.stdout("touch made"), second.stdout("true"));
+    second.stdout(&format!("{job} & while :; do echo x >config.yaml; done 2>/dev/null &")).await;
+    first.sandbox.close().await;
+    for script in ["echo x >config.yaml", "echo x >.env", "mkdir -p agents/a", "mkdir -p .config/troika"] {
+        second.refuses(script).await;
+    }
+    assert_eq!(running(&job), 1);
+    second.sandbox.close().await;
+    assert_eq!(names(&first.root), ["agents", "made"]);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn linked_settings_are_guarded_at_both_ends() {
+    let bench = bench(|root, _| {
+        write(root, "real/keys", "secret");
+        write(root, "real/main.yaml", "kept");
+        for (link, target) in [(".env", "real/keys"), ("config.yaml", "real/main.yaml"), ("agents", "real/absent")] {
+            symlink(target, root.join(link)).unwrap();
+        }
+    })
+    .await;
+    for script in ["cat .env", "cat real/keys", "echo x >config.yaml", "mv real moved", "mkdir -p real/absent/a"] {
+        bench.refuses(script).await;
+    }
+    assert!(bench.exec(command("rm config.yaml; echo x >config.yaml")).await.1.contains("was put back"));
+    assert_eq!(fs::read_to_string(bench.root.join("config.yaml")).unwrap(), "kept");
+
+    bench.stdout("(until [ -e go ]; do sleep 0.02; done; rm agents; mkdir agents; touch done) &").await;
+    write(&bench.root, "go", "");
+    eventually("the job acts", || bench.root.join("done").exists()).await;
+    bench.sandbox.close().await;
+    assert_eq!(fs::read_link(bench.root.join("agents")).unwrap(), Path::new("real/absent"));
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn settings_that_the_user_saves_during_a_run_stay_guarded_and_are_kept() {
+    let bench = bench(|root, _| write(root, ".env", "old")).await;
+    bench.stdout("true").await;
+    write(&bench.root, "config.yaml", "mine");
+    write(&bench.root, "draft", "secret");
+    fs::rename(bench.root.join("draft"), bench.root.join(".env")).unwrap();
+    let (stdout, stderr, _) = bench.exec(command("cat .env config.yaml")).await;
+    assert!(stdout == "mine" && stderr.contains("restarted"), "{stdout} {stderr}");
+    bench.sandbox.close().await;
+    assert_eq!(names(&bench.root), [".env", "config.yaml"]);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn secrets_under_a_system_folder_are_hidden_there_too() {
+    let bench =
+        bench(|_, mounts| mounts.hidden.extend(["/usr/bin/tac", "/usr/share", "/usr/absent"].map(PathBuf::from))).await;
+    assert!(Path::new("/usr/bin/tac").exists());
+    assert_eq!(bench.stdout("head -c 1 /usr/bin/tac; ls /usr/share; echo end").await, "end\n");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap and git"]
+async fn git_passes_over_placeholders_and_masked_files() {
+    let bench = bench(|root, _| ["mine", ".env"].into_iter().for_each(|name| write(root, name, "text"))).await;
+    let (added, complaint, _) = bench.exec(command("git init -q; git add -A; git ls-files")).await;
+    assert_eq!(added, "mine\n", "{complaint}");
+    assert_eq!(
+        bench.stdout("cd /tmp; git init -q; touch config.yaml; git add -A; git ls-files").await,
+        "config.yaml\n"
+    );
+}
