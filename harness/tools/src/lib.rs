@@ -1,1 +1,47 @@
-//! Troika's stock tools.
+//! Troika's stock tools. Their names, arguments and results are DeerFlow's, because published skills use them.
+
+mod arguments;
+mod bash;
+mod edit;
+mod encoding;
+mod files;
+mod image;
+mod lead;
+mod read;
+mod search;
+mod stock;
+mod walk;
+
+use std::sync::Arc;
+
+use troika_config::SandboxConfig;
+use troika_core::Tool;
+
+pub use crate::arguments::arguments;
+pub use crate::image::image_type;
+
+/// The shell and file tools. `vision` adds `view_image`.
+pub fn workers(config: &SandboxConfig, vision: bool) -> Vec<Arc<dyn Tool>> {
+    let mut tools = vec![
+        bash::bash(config.bash_command_timeout),
+        search::ls(byte_limit(config.ls_output_max_chars)),
+        read::read_file(byte_limit(config.read_file_output_max_chars)),
+        edit::write_file(),
+        edit::str_replace(),
+        search::glob(),
+        search::grep(),
+    ];
+    tools.extend(vision.then(image::view_image));
+    tools
+}
+
+/// The tools with which the lead talks to the user. They belong to no group.
+pub fn lead() -> Vec<Arc<dyn Tool>> {
+    vec![lead::write_todos(), lead::present_files(), lead::ask_clarification()]
+}
+
+/// Bytes follow a text's cost in tokens more closely than characters do. Even "no cap" must fit in memory.
+fn byte_limit(max_chars: usize) -> usize {
+    const MOST: usize = 16 << 20;
+    if max_chars == 0 { MOST } else { max_chars.clamp(char::MAX.len_utf8(), MOST) }
+}

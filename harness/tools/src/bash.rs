@@ -1,0 +1,48 @@
+//! `bash`: one command in the run's sandbox.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::json;
+use troika_core::{Command, CommandEnd, Context, Effect, Error, Result, Tool, ToolOutput};
+
+use crate::stock::{spec, tool};
+
+#[derive(Deserialize)]
+struct Bash {
+    command: String,
+}
+
+pub(crate) fn bash(timeout: Duration) -> Arc<dyn Tool> {
+    let about = "Run a bash command. Each call is a new shell in the workspace, with no stdin. Start servers with &.";
+    let spec = spec("bash", about, &["command"], json!({"command": {"type": "string"}}));
+    tool(spec.in_group("bash").with_effect(Effect::Writes), move |Bash { command }, cx| run(command, timeout, cx))
+}
+
+async fn run(script: String, timeout: Duration, cx: Context) -> Result<ToolOutput> {
+    let sandbox = cx.sandbox.ok_or_else(|| Error::failed("this run has no shell"))?;
+    let output = sandbox.exec(Command { script, owner: cx.scope, timeout, cancel: cx.cancel }).await?;
+    let (mut text, stderr) = (output.stdout.into_text(), output.stderr.into_text());
+    let mut add = |part: String| {
+        if !text.is_empty() && !text.ends_with('\n') {
+            text.push('\n');
+        }
+        text.push_str(&part);
+    };
+    if !stderr.is_empty() {
+        add(format!("Std Error:\n{stderr}"));
+    }
+    match output.end {
+        CommandEnd::Exited(0) => {}
+        CommandEnd::Exited(status) => add(format!("Exit Code: {status}")),
+        CommandEnd::TimedOut => add(format!(
+            "Error: the command timed out after {} seconds and was ended. Run long jobs in the background with &.",
+            timeout.as_secs_f64()
+        )),
+        CommandEnd::Cancelled => return Err(Error::Cancelled),
+    }
+    let mut result = ToolOutput::text(if text.is_empty() { "(no output)".to_owned() } else { text });
+    result.is_error = output.end == CommandEnd::TimedOut;
+    Ok(result)
+}

@@ -1,0 +1,168 @@
+//! `write_file` and `str_replace`.
+
+use std::ffi::OsStr;
+use std::fs::{File, Metadata};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use cap_std::fs::{Dir, OpenOptions};
+use encoding_rs::UTF_8;
+use regex::bytes::RegexBuilder;
+use rustix::fs::OFlags;
+use serde::Deserialize;
+use serde_json::json;
+use troika_core::{Effect, Tool};
+
+use crate::encoding::{detect, encode};
+use crate::files::{Files, denied, is_a_folder};
+use crate::stock::{file_tool, spec};
+
+const MAX_EDIT_BYTES: usize = 64 << 20;
+
+// An unknown argument may have been meant to spare the file, so these two refuse any.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WriteFile {
+    path: String,
+    content: String,
+    #[serde(default)]
+    append: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StrReplace {
+    path: String,
+    old_str: String,
+    new_str: String,
+    #[serde(default)]
+    replace_all: bool,
+}
+
+pub(crate) fn write_file() -> Arc<dyn Tool> {
+    let about = "Create or overwrite a text file, or append to it. Makes missing directories.";
+    let properties = json!({"path": {"type": "string"}, "content": {"type": "string"}, "append": {"type": "boolean"}});
+    let spec = spec("write_file", about, &["path", "content"], properties);
+    file_tool(spec.in_group("file:write").with_effect(Effect::Writes), |wanted: WriteFile, files| {
+        files.at(&wanted.path, |place| write(files, place, &wanted)).map(|()| "OK".to_owned())
+    })
+}
+
+pub(crate) fn str_replace() -> Arc<dyn Tool> {
+    let about = "Replace exact text in a file. old_str must occur once, unless replace_all is true.";
+    let properties = json!({
+        "path": {"type": "string"},
+        "old_str": {"type": "string"},
+        "new_str": {"type": "string"},
+        "replace_all": {"type": "boolean"},
+    });
+    let spec = spec("str_replace", about, &["path", "old_str", "new_str"], properties);
+    file_tool(spec.in_group("file:write").with_effect(Effect::Writes), |wanted: StrReplace, files| {
+        files.at(&wanted.path, |place| edit(files, place, &wanted)).map(|()| "OK".to_owned())
+    })
+}
+
+fn write(files: &Files, place: &Path, wanted: &WriteFile) -> io::Result<()> {
+    if wanted.path.ends_with('/') {
+        return Err(is_a_folder());
+    }
+    let _turn = turn(place);
+    let (dir, name) = files.writable(place, true)?;
+    let content = wanted.content.as_bytes();
+    match open_to_change(files, &dir, name) {
+        // In place, as a running program may have the file open.
+        Ok((mut file, _)) if wanted.append => file.write_all(&encode(content, detect(&file).unwrap_or(UTF_8))?),
+        Ok((_, before)) => replace_file(&dir, name, content, Some(before)),
+        Err(error) if error.kind() == ErrorKind::NotFound => replace_file(&dir, name, content, None),
+        Err(error) => Err(error),
+    }
+}
+
+fn edit(files: &Files, place: &Path, wanted: &StrReplace) -> io::Result<()> {
+    let _turn = turn(place);
+    let (dir, name) = files.writable(place, false)?;
+    let (file, before) = open_to_change(files, &dir, name)?;
+    let (encoding, mut bytes) = (detect(&file)?, Vec::new());
+    if file.take(MAX_EDIT_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_EDIT_BYTES {
+        return Err(too_large());
+    }
+    // UTF-8 is edited as bytes, so that stray ones survive. A byte order mark rides along as a character.
+    if encoding != UTF_8 {
+        let text = encoding.decode_without_bom_handling(&bytes).0.into_owned().into_bytes();
+        if !encode(&text, encoding).is_ok_and(|again| *again == *bytes) {
+            return Err(io::Error::other(format!("it is not clean {}, and an edit would damage it", encoding.name())));
+        }
+        bytes = text;
+    }
+    replace_file(&dir, name, &encode(&replaced(&bytes, wanted)?, encoding)?, Some(before))
+}
+
+fn replaced(text: &[u8], StrReplace { old_str, new_str, replace_all, .. }: &StrReplace) -> io::Result<Vec<u8>> {
+    if old_str.is_empty() {
+        return Err(io::Error::other("old_str is empty; to add to the end, use write_file with append"));
+    }
+    let [old_lf, new_lf] = [old_str, new_str].map(|text| text.replace("\r\n", "\n"));
+    // Line endings follow the file's, unless they are the very thing to change.
+    let exact = old_lf == new_lf && old_str != new_str;
+    let pattern = if exact { regex::escape(old_str) } else { regex::escape(&old_lf).replace('\n', r"\r?\n") };
+    let old = RegexBuilder::new(&pattern).size_limit(MAX_EDIT_BYTES).build();
+    let old = old.map_err(|_| io::Error::other("old_str is too long; give a shorter piece"))?;
+    let Some(first) = old.find(text) else {
+        return Err(io::Error::other("old_str was not found; read the file and copy the text with its white space"));
+    };
+    let past_start = first.start() + if !exact && first.as_bytes().starts_with(b"\r\n") { 2 } else { 1 };
+    if !replace_all && old.find_at(text, past_start).is_some() {
+        let count = old.find_iter(text).count().max(2);
+        let advice = "add surrounding text to make it unique, or set replace_all to true";
+        return Err(io::Error::other(format!("old_str occurs {count} times; {advice}")));
+    }
+    let is_newline = |byte: &u8| *byte == b'\n';
+    let next_ending = text[first.start()..].iter().position(is_newline).map(|at| at + first.start());
+    let ending = next_ending.or_else(|| text.iter().rposition(is_newline));
+    let crlf = !exact && ending.is_some_and(|at| text[..at].ends_with(b"\r"));
+    let new = if crlf { new_lf.replace('\n', "\r\n") } else { new_str.clone() };
+    let (mut result, mut copied) = (Vec::with_capacity(text.len()), 0);
+    for found in old.find_iter(text) {
+        result.extend_from_slice(&text[copied..found.start()]);
+        result.extend_from_slice(new.as_bytes());
+        copied = found.end();
+        if result.len() > 2 * MAX_EDIT_BYTES {
+            return Err(too_large());
+        }
+    }
+    result.extend_from_slice(&text[copied..]);
+    Ok(result)
+}
+
+fn too_large() -> io::Error {
+    io::Error::other(format!("it is too large to edit here (over {} MiB); use a program", MAX_EDIT_BYTES >> 20))
+}
+
+fn open_to_change(files: &Files, dir: &Dir, name: &OsStr) -> io::Result<(File, Metadata)> {
+    let file = files.open_regular(dir, name, OFlags::RDWR | OFlags::APPEND)?;
+    let about = file.metadata()?;
+    if about.permissions().readonly() { Err(denied("the file is read-only")) } else { Ok((file, about)) }
+}
+
+/// Readers see the old file or the new one, never a part. The owner and mode stay as `before`.
+fn replace_file(dir: &Dir, name: &OsStr, content: &[u8], before: Option<Metadata>) -> io::Result<()> {
+    let draft = format!(".troika-{:016x}.tmp", fastrand::u64(..));
+    let mut file = dir.open_with(&draft, OpenOptions::new().write(true).create_new(true))?.into_std();
+    if let Some(before) = before {
+        // Not every user or file system can set these.
+        std::os::unix::fs::fchown(&file, Some(before.uid()), Some(before.gid())).ok();
+        file.set_permissions(before.permissions()).ok();
+    }
+    let done = file.write_all(content).and_then(|()| file.sync_data()).and_then(|()| dir.rename(&draft, dir, name));
+    done.inspect_err(|_| drop(dir.remove_file(&draft)))
+}
+
+/// Keeps subagents that edit one file from undoing each other's work.
+fn turn(place: &Path) -> MutexGuard<'static, ()> {
+    static TURNS: [Mutex<()>; 64] = [const { Mutex::new(()) }; 64];
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(place);
+    TURNS[hash as usize % TURNS.len()].lock().unwrap_or_else(PoisonError::into_inner)
+}

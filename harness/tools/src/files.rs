@@ -1,0 +1,284 @@
+//! The files that tools may reach, by the paths that the model knows.
+//!
+//! Links are followed by hand, as the shell would see them, and the result is checked. It is then opened one name at
+//! a time from the mount's handle, following no link, so that a link swapped in meanwhile leads nowhere.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+use cap_std::fs::Dir;
+use rustix::fs::{Mode, OFlags};
+use troika_core::{CancellationToken, Context, Error, Mount, Mounts, Result, paths, text};
+
+const MAX_LINKS: usize = 40;
+const MAX_PATH_BYTES: usize = 4096;
+const PRIVATE: &str = "it holds Troika's own secrets or data";
+const SETTINGS: &str = "it is part of Troika's settings, which only the user may change";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    File,
+    Folder,
+    Link,
+    Special,
+}
+
+pub(crate) struct Files {
+    roots: Vec<Root>,
+    /// Devices and inodes, by which a guarded file is known under any other name.
+    hidden: Vec<(u64, u64)>,
+    frozen: Vec<(u64, u64)>,
+    cancel: CancellationToken,
+}
+
+struct Root {
+    mount: Mount,
+    dir: OnceCell<Dir>,
+    /// In lower case, as some file systems ignore case.
+    hidden: Vec<PathBuf>,
+    frozen: Vec<PathBuf>,
+}
+
+impl Files {
+    /// Does `work` on a thread where it may block.
+    pub(crate) async fn with<T: Send + 'static>(
+        cx: &Context,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (mounts, cancel) = (cx.mounts.clone(), cx.cancel.child_token());
+        let _stop_if_dropped = cancel.clone().drop_guard();
+        tokio::task::spawn_blocking(move || work(&Self::new(&mounts, cancel))).await.map_err(Error::failed)?
+    }
+
+    fn new(mounts: &Mounts, cancel: CancellationToken) -> Self {
+        let [hidden, frozen] = [&mounts.hidden, &mounts.frozen]
+            .map(|paths| paths.iter().flat_map(|path| [path.clone(), real(path, MAX_LINKS)]).collect::<Vec<_>>());
+        let root = |mount: &Mount| {
+            let inside =
+                |path: &PathBuf| Some(lower(&Path::new(&mount.path).join(path.strip_prefix(&mount.host).ok()?)));
+            let [hidden, frozen] = [&hidden, &frozen].map(|paths| paths.iter().filter_map(inside).collect());
+            Root { mount: mount.clone(), dir: OnceCell::new(), hidden, frozen }
+        };
+        let roots = mounts.mounts.iter().map(root).collect();
+        let [hidden, frozen] = [hidden, frozen].map(|paths| {
+            paths.iter().filter_map(|path| path.metadata().ok()).map(|found| (found.dev(), found.ino())).collect()
+        });
+        Self { roots, hidden, frozen, cancel }
+    }
+
+    /// Does `work` at the place that `path` leads to. A failure names `path`, and never a path on the host.
+    pub(crate) fn at<T>(&self, path: &str, work: impl FnOnce(&Path) -> io::Result<T>) -> Result<T> {
+        let done = self.go_on().and_then(|()| self.locate(path.as_ref())).and_then(|place| work(&place));
+        let path = text::abridge(path, 300);
+        done.map_err(|error| match error.kind() {
+            _ if self.cancel.is_cancelled() => Error::Cancelled,
+            ErrorKind::NotFound => Error::failed(format!("File not found: {path}")),
+            ErrorKind::PermissionDenied if error.raw_os_error().is_none() => {
+                Error::failed(format!("Permission denied: {path}: {error}"))
+            }
+            _ => Error::failed(format!("{path}: {error}")),
+        })
+    }
+
+    /// Fails once the call is cancelled.
+    pub(crate) fn go_on(&self) -> io::Result<()> {
+        if self.cancel.is_cancelled() { Err(io::Error::other("cancelled")) } else { Ok(()) }
+    }
+
+    /// The absolute path, free of links and `..`, that `path` leads to. Nothing need be there yet.
+    pub(crate) fn locate(&self, path: &Path) -> io::Result<PathBuf> {
+        if path.as_os_str().len() > MAX_PATH_BYTES {
+            return Err(io::Error::other("the path is too long"));
+        }
+        let place = self.follow(paths::WORKSPACE.into(), path, &mut 0)?;
+        if self.is_known(&place) { Ok(place) } else { Err(outside()) }
+    }
+
+    fn follow(&self, mut at: PathBuf, path: &Path, links: &mut usize) -> io::Result<PathBuf> {
+        for part in self.unhosted(path).components() {
+            if part == Component::ParentDir {
+                at.pop();
+            } else if part != Component::CurDir {
+                at.push(part);
+                if self.is_hidden(&at) {
+                    return Err(denied(PRIVATE));
+                }
+                if let Ok(target) = self.parent(&at, false).and_then(|(dir, name)| dir.read_link_contents(name)) {
+                    *links += 1;
+                    if *links > MAX_LINKS {
+                        return Err(io::Error::other("its links go round in a circle"));
+                    }
+                    at.pop();
+                    at = self.follow(at, &target, links)?;
+                }
+            }
+        }
+        Ok(at)
+    }
+
+    /// A shell on the host knows the mounts by their real paths, and so do the links that it makes.
+    fn unhosted(&self, path: &Path) -> PathBuf {
+        let around =
+            self.roots.iter().filter_map(|root| Some((&root.mount, path.strip_prefix(&root.mount.host).ok()?)));
+        match around.min_by_key(|(_, rest)| rest.as_os_str().len()) {
+            Some((mount, rest)) if !self.is_known(path) => Path::new(&mount.path).join(rest),
+            _ => path.to_owned(),
+        }
+    }
+
+    fn root(&self, place: &Path) -> Option<&Root> {
+        self.roots.iter().filter(|root| place.starts_with(&root.mount.path)).max_by_key(|root| root.mount.path.len())
+    }
+
+    /// The names in `place` that are mounts, or lead to one.
+    fn toward_mounts(&self, place: &Path) -> impl Iterator<Item = &OsStr> {
+        self.roots.iter().filter_map(move |root| Path::new(&root.mount.path).strip_prefix(place).ok()?.iter().next())
+    }
+
+    fn is_known(&self, place: &Path) -> bool {
+        self.root(place).is_some() || self.toward_mounts(place).next().is_some()
+    }
+
+    fn is_hidden(&self, place: &Path) -> bool {
+        self.root(place).is_some_and(|root| is_under(&root.hidden, place))
+    }
+
+    fn folder(&self, place: &Path, create: bool) -> io::Result<Dir> {
+        let Root { mount, dir, .. } = self.root(place).ok_or_else(outside)?;
+        let mut dir = match dir.get() {
+            Some(dir) => dir,
+            None => {
+                Dir::open_ambient_dir(&mount.host, cap_std::ambient_authority()).map(|new| dir.get_or_init(|| new))?
+            }
+        }
+        .try_clone()?;
+        for name in place.strip_prefix(&mount.path).map_err(|_| outside())? {
+            match create.then(|| dir.create_dir(name)) {
+                Some(Err(error)) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+                _ => dir = Dir::from_std_file(open_plainly(&dir, name, OFlags::DIRECTORY)?),
+            }
+        }
+        Ok(dir)
+    }
+
+    fn parent<'a>(&self, place: &'a Path, create: bool) -> io::Result<(Dir, &'a OsStr)> {
+        let is_mount = self.roots.iter().any(|root| Path::new(&root.mount.path).starts_with(place));
+        match (place.parent(), place.file_name()) {
+            (Some(parent), Some(name)) if !is_mount => Ok((self.folder(parent, create)?, name)),
+            _ => Err(is_a_folder()),
+        }
+    }
+
+    pub(crate) fn kind(&self, place: &Path) -> io::Result<Kind> {
+        match self.parent(place, false) {
+            Ok((dir, name)) => Ok(kind(dir.symlink_metadata(name)?.file_type())),
+            Err(error) if error.kind() == ErrorKind::IsADirectory => Ok(Kind::Folder),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// What is in a folder, by name. At most `most` entries are read.
+    pub(crate) fn list(&self, place: &Path, most: usize) -> io::Result<BTreeMap<OsString, Kind>> {
+        let mut found: BTreeMap<_, _> = self.toward_mounts(place).map(|name| (name.to_owned(), Kind::Folder)).collect();
+        let entries = match self.folder(place, false) {
+            Err(_) if !found.is_empty() => return Ok(found),
+            folder => folder?.entries()?,
+        };
+        for entry in entries.take(most) {
+            let entry = entry?;
+            let name = entry.file_name();
+            if !self.is_hidden(&place.join(&name)) {
+                // Some file systems do not tell the type in a listing.
+                let found_kind = match kind(entry.file_type()?) {
+                    Kind::Special => entry.metadata().map_or(Kind::Special, |about| kind(about.file_type())),
+                    told => told,
+                };
+                found.entry(name).or_insert(found_kind);
+            }
+        }
+        Ok(found)
+    }
+
+    /// A regular file, for reading.
+    pub(crate) fn open(&self, place: &Path) -> io::Result<File> {
+        let (dir, name) = self.parent(place, false)?;
+        self.open_regular(&dir, name, OFlags::RDONLY)
+    }
+
+    /// The folder and name at which `place` may be written. `create` makes the folders that are missing.
+    pub(crate) fn writable<'a>(&self, place: &'a Path, create: bool) -> io::Result<(Dir, &'a OsStr)> {
+        match self.root(place) {
+            Some(root) if !root.mount.writable => Err(denied("this folder is read-only")),
+            Some(root) if is_under(&root.frozen, place) => Err(denied(SETTINGS)),
+            _ => self.parent(place, create),
+        }
+    }
+
+    /// Looks before opening, as merely opening a pipe or a device can have an effect.
+    pub(crate) fn open_regular(&self, dir: &Dir, name: &OsStr, access: OFlags) -> io::Result<File> {
+        let special = || io::Error::other("it is a pipe, socket or device, not a file");
+        let file = match kind(dir.symlink_metadata(name)?.file_type()) {
+            Kind::File => open_plainly(dir, name, access)?,
+            Kind::Folder => return Err(is_a_folder()),
+            Kind::Link | Kind::Special => return Err(special()),
+        };
+        let about = file.metadata()?;
+        match (about.dev(), about.ino()) {
+            _ if !about.is_file() => Err(special()),
+            identity if self.hidden.contains(&identity) => Err(denied(PRIVATE)),
+            identity if access.contains(OFlags::RDWR) && self.frozen.contains(&identity) => Err(denied(SETTINGS)),
+            _ => Ok(file),
+        }
+    }
+}
+
+fn open_plainly(dir: &Dir, name: &OsStr, flags: OFlags) -> io::Result<File> {
+    let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    Ok(rustix::fs::openat(dir, name, flags, Mode::empty())?.into())
+}
+
+fn kind(file_type: cap_std::fs::FileType) -> Kind {
+    match file_type {
+        found if found.is_file() => Kind::File,
+        found if found.is_dir() => Kind::Folder,
+        found if found.is_symlink() => Kind::Link,
+        _ => Kind::Special,
+    }
+}
+
+/// Like `canonicalize`, also for a path that is absent or ends in a dangling link.
+fn real(path: &Path, links: usize) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name(), path.read_link()) {
+        (Some(parent), _, Ok(target)) if links > 0 => real(&parent.join(target), links - 1),
+        (Some(parent), Some(name), _) => real(parent, links).join(name),
+        _ => path.to_owned(),
+    })
+}
+
+fn lower(path: &Path) -> PathBuf {
+    path.to_string_lossy().to_uppercase().to_lowercase().into()
+}
+
+fn is_under(guarded: &[PathBuf], place: &Path) -> bool {
+    !guarded.is_empty() && {
+        let place = lower(place);
+        guarded.iter().any(|path| place.starts_with(path))
+    }
+}
+
+pub(crate) fn denied(why: &str) -> io::Error {
+    io::Error::new(ErrorKind::PermissionDenied, why)
+}
+
+fn outside() -> io::Error {
+    denied("it leads outside /mnt/user-data/workspace, uploads, outputs and the other mounted folders")
+}
+
+pub(crate) fn is_a_folder() -> io::Error {
+    io::Error::new(ErrorKind::IsADirectory, "it is a directory, not a file")
+}
