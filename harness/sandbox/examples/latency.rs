@@ -1,4 +1,4 @@
-//! Measures the default sandbox: `cargo run --release -p troika-sandbox --example latency`.
+//! Measures the default sandbox: `cargo run -p troika-sandbox --example latency`.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
