@@ -1,0 +1,187 @@
+//! Where requests go, with which key, and over which connections.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use http::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::redirect::Policy;
+use reqwest::{Client, Response, Url};
+use rig_core::providers::openai::wire::{DEEPSEEK, MOONSHOT, OPENAI, OPENROUTER};
+use rig_core::providers::{anthropic, gemini};
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+use troika_config::{ModelConfig, Provider};
+use troika_core::Fault;
+
+use crate::codec::Api;
+use crate::failure::Failure;
+
+const MAX_ERROR_BYTES: usize = 64 << 10;
+const MAX_REDIRECTS: usize = 5;
+const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(crate) struct Endpoint {
+    /// With no query, and none of the path that the codec adds.
+    root: String,
+    query: Option<String>,
+    headers: HeaderMap,
+    pool: Pool,
+    idle_timeout: Duration,
+}
+
+/// What two models must have in common to share connections.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Pool {
+    tls: bool,
+    loopback: bool,
+    connect_timeout: Duration,
+}
+
+impl Endpoint {
+    pub fn new(config: &ModelConfig, api: Api) -> Result<Self, Failure> {
+        let mut url = base_url(config)?;
+        let query = url.query().map(str::to_owned);
+        url.set_query(None);
+        url.set_fragment(None);
+        let pasted: &[&str] = match api {
+            Api::Chat | Api::Responses => &["/chat/completions", "/responses"],
+            Api::Anthropic => &["/messages", "/v1"],
+            Api::Gemini => &["/v1beta"],
+            Api::Ollama => &["/api/chat", "/api", "/v1"],
+        };
+        let root = url.as_str().trim_end_matches('/');
+        let root =
+            pasted.iter().fold(root, |root, end| root.strip_suffix(end).filter(|r| !r.ends_with('/')).unwrap_or(root));
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let loopback = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        let limits = [Some(config.idle_timeout), config.timeout];
+        Ok(Self {
+            root: root.to_owned(),
+            query,
+            headers: headers(config, api)?,
+            pool: Pool { tls: url.scheme() == "https", loopback, connect_timeout: config.connect_timeout },
+            idle_timeout: limits.into_iter().flatten().filter(|limit| !limit.is_zero()).min().unwrap_or(Duration::MAX),
+        })
+    }
+
+    pub fn root(&self) -> &str {
+        &self.root
+    }
+
+    /// The longest wait for the reply to begin, or to go on.
+    pub fn idle_timeout(&self) -> Duration {
+        self.idle_timeout
+    }
+
+    pub async fn client(&self) -> Result<Client, Failure> {
+        static CLIENTS: Mutex<BTreeMap<Pool, Client>> = Mutex::const_new(BTreeMap::new());
+        let (pool, mut clients) = (self.pool, CLIENTS.lock().await);
+        if let Some(client) = clients.get(&pool) {
+            return Ok(client.clone());
+        }
+        let built = tokio::task::spawn_blocking(move || pool.build()).await.map_err(Failure::rejected)?;
+        let client = built.map_err(Failure::of_transport)?;
+        clients.insert(pool, client.clone());
+        Ok(client)
+    }
+
+    /// Sends `request`, and returns the reply once it has begun well.
+    pub async fn send(&self, client: &Client, request: http::Request<Vec<u8>>) -> Result<Response, Failure> {
+        let (mut head, body) = request.into_parts();
+        // rig was given no key, but has left room for one.
+        head.headers.remove("x-api-key");
+        let mut url = head.uri.to_string().trim_end_matches("&key=").to_owned();
+        if let Some(query) = &self.query {
+            url = format!("{url}{}{query}", if url.contains('?') { '&' } else { '?' });
+        }
+        let sent = client.post(url).headers(head.headers).headers(self.headers.clone()).body(body).send();
+        let answer = timeout(self.idle_timeout, sent).await.map_err(|_| Failure::stalled(self.idle_timeout))?;
+        let mut response = answer.map_err(Failure::of_transport)?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let mut body = Vec::new();
+        let read = async {
+            while let (true, Ok(Some(bytes))) = (body.len() < MAX_ERROR_BYTES, response.chunk().await) {
+                body.extend(bytes);
+            }
+        };
+        // The status says enough if the body never comes.
+        timeout(self.idle_timeout.min(ERROR_BODY_TIMEOUT), read).await.ok();
+        Err(Failure::of_response(response.status(), response.headers(), &body))
+    }
+}
+
+impl Pool {
+    fn build(self) -> reqwest::Result<Client> {
+        // Keys ride in headers that reqwest would forward, so a redirect may not leave the origin.
+        let redirects = Policy::custom(|attempt| {
+            let at_home = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
+            let keeps_body = matches!(attempt.status().as_u16(), 307 | 308);
+            if at_home && keeps_body && attempt.previous().len() <= MAX_REDIRECTS {
+                attempt.follow()
+            } else {
+                attempt.stop()
+            }
+        });
+        let mut builder =
+            Client::builder().redirect(redirects).user_agent(concat!("troika/", env!("CARGO_PKG_VERSION")));
+        if !self.connect_timeout.is_zero() {
+            builder = builder.connect_timeout(self.connect_timeout);
+        }
+        if !self.tls {
+            // Loading the system's roots is slow, and fails on a machine that has none.
+            builder = builder.tls_certs_only([]);
+        }
+        if self.loopback {
+            builder = builder.no_proxy();
+        }
+        builder.build()
+    }
+}
+
+pub(crate) fn base_url(config: &ModelConfig) -> Result<Url, Failure> {
+    let text = match (&config.base_url, config.provider) {
+        (Some(url), _) => url,
+        (None, Provider::OpenAi) => OPENAI.base_url,
+        (None, Provider::Anthropic) => anthropic::wire::ANTHROPIC.base_url,
+        (None, Provider::Gemini) => gemini::BASE_URL,
+        (None, Provider::DeepSeek) => DEEPSEEK.base_url,
+        (None, Provider::Moonshot) => MOONSHOT.base_url,
+        (None, Provider::OpenRouter) => OPENROUTER.base_url,
+        (None, Provider::Ollama) => "http://localhost:11434",
+        (None, _) => return Err(Failure::rejected("it needs a `base_url`, such as https://NAME.openai.azure.com")),
+    };
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| Failure::rejected("its `base_url` is not an address that starts with http:// or https://"))
+}
+
+fn headers(config: &ModelConfig, api: Api) -> Result<HeaderMap, Failure> {
+    let hidden = |text: &str| {
+        let mut value = HeaderValue::from_str(text.trim()).ok()?;
+        value.set_sensitive(true);
+        Some(value)
+    };
+    let mut headers = HeaderMap::new();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream, application/json, */*"));
+    if let Some(key) = config.api_key.as_ref().map(|key| key.expose().trim()).filter(|key| !key.is_empty()) {
+        let (name, scheme) = match (api, config.provider) {
+            (Api::Anthropic, _) => ("x-api-key", ""),
+            (Api::Gemini, _) => ("x-goog-api-key", ""),
+            (_, Provider::Azure) => ("api-key", ""),
+            _ => ("authorization", "Bearer "),
+        };
+        let value = hidden(&format!("{scheme}{key}"));
+        headers
+            .insert(name, value.ok_or_else(|| Failure::new(Fault::BadKey, "it holds a line break or control code"))?);
+    }
+    for (name, value) in &config.default_headers {
+        let header = HeaderName::try_from(name).ok().zip(hidden(value.expose()));
+        let (name, value) =
+            header.ok_or_else(|| Failure::rejected(format!("{name:?} in `default_headers` is not a valid header")))?;
+        headers.insert(name, value);
+    }
+    Ok(headers)
+}

@@ -1,0 +1,108 @@
+//! Reading one reply: each frame is checked for an error, mended where rig would misread it, and decoded.
+
+use rig_core::completion::CompletionResponse;
+use rig_core::json_utils::Lenient;
+use rig_core::streaming::StreamEvent;
+use serde_json::{Value, json};
+use troika_core::{Delta, Prompt, Sink};
+
+use crate::chat::ChatStream;
+use crate::codec::{Api, Decoder};
+use crate::failure::Failure;
+use crate::frames::Frame;
+use crate::think::ThinkTags;
+
+/// Many times what any model writes in a turn.
+pub(crate) const MAX_WRITTEN_BYTES: usize = 8 << 20;
+
+pub(crate) struct Reader<'a> {
+    decoder: Decoder,
+    api: Api,
+    chat: ChatStream<'a>,
+    tags: ThinkTags,
+    sink: &'a Sink,
+    written: usize,
+    done: bool,
+    gemini_finished: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(decoder: Decoder, api: Api, prompt: &'a Prompt, sink: &'a Sink) -> Self {
+        let (chat, tags) = (ChatStream::new(&prompt.tools), ThinkTags::default());
+        Self { decoder, api, chat, tags, sink, written: 0, done: false, gemini_finished: false }
+    }
+
+    /// Whether the turn is whole, although its token counts may be still to come.
+    pub fn has_finish(&self) -> bool {
+        self.chat.has_finish() || self.gemini_finished
+    }
+
+    /// Whether there is nothing more to wait for.
+    pub fn has_ended(&self) -> bool {
+        self.done || self.decoder.has_ended()
+    }
+
+    pub fn read(&mut self, frame: Frame) -> Result<(), Failure> {
+        let frame = match frame {
+            Frame::Json(frame) if !self.has_ended() => frame,
+            _ => {
+                self.done = true;
+                return Ok(());
+            }
+        };
+        if let Some(failure) = Failure::in_frame(&frame) {
+            return Err(failure);
+        }
+        let frame = match self.api {
+            Api::Chat => self.chat.mend(frame)?,
+            Api::Gemini => Some(self.mend_gemini(frame)),
+            _ => Some(frame),
+        };
+        frame.inspect(|frame| self.decoder.push(frame));
+        self.relay()
+    }
+
+    pub fn finish(mut self) -> Result<CompletionResponse, Failure> {
+        self.chat.last_frame().inspect(|frame| self.decoder.push(frame));
+        self.decoder.close();
+        self.relay()?;
+        self.tags.finish(&mut |delta| self.sink.send(delta));
+        self.decoder.finish()
+    }
+
+    /// rig makes an error of a blocked prompt, and an empty turn of a call that Gemini could not parse.
+    fn mend_gemini(&mut self, mut frame: Value) -> Value {
+        let blocked = frame["promptFeedback"].str("blockReason").is_some_and(|why| !why.ends_with("UNSPECIFIED"));
+        if blocked {
+            frame = json!({"candidates": [{"finishReason": "SAFETY"}], "usageMetadata": frame["usageMetadata"]});
+        }
+        let candidate = &frame["candidates"][0];
+        self.gemini_finished |= candidate.str("finishReason").is_some();
+        if candidate["finishReason"] == "MALFORMED_FUNCTION_CALL" {
+            let call = json!({"functionCall": {"name": crate::chat::UNNAMED, "args": "malformed"}});
+            self.decoder.push(&json!({"candidates": [{"content": {"parts": [call]}}]}));
+        }
+        frame
+    }
+
+    fn relay(&mut self) -> Result<(), Failure> {
+        while let Some(event) = self.decoder.next_event()? {
+            match event {
+                StreamEvent::Text { text, .. } => {
+                    self.written += text.len();
+                    self.tags.push(&text, &mut |delta| self.sink.send(delta));
+                }
+                StreamEvent::Reasoning { text, .. } => {
+                    self.written += text.len();
+                    self.sink.send(Delta::Reasoning { text });
+                }
+                StreamEvent::Arguments { json, .. } => self.written += json.len(),
+                _ => {}
+            }
+            if self.written > MAX_WRITTEN_BYTES {
+                return Err(Failure::too_large("the model's reply", MAX_WRITTEN_BYTES));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,109 @@
+//! From rig's turn to our reply.
+
+use rig_core::completion::{AssistantContent, CompletionResponse, FinishReason};
+use rig_core::message::ToolFunction;
+use serde_json::{Map, Value};
+use troika_config::ModelConfig;
+use troika_core::{Finish, Prompt, Reply, ToolCall, Usage, text};
+
+use crate::codec::Api;
+use crate::failure::Failure;
+use crate::{replay, think};
+
+/// The log could not read back arguments that are nested near serde's limit of 128.
+const MAX_DEPTH: usize = 64;
+const CUT_OFF: &str = "your reply reached its length limit before the arguments were complete. Call it again with \
+    shorter arguments; write a long text in several parts.";
+
+pub(crate) fn from_turn(
+    turn: CompletionResponse,
+    prompt: &Prompt,
+    config: &ModelConfig,
+    api: Api,
+) -> Result<Reply, Failure> {
+    let (thought, answer) = think::split(&turn.text());
+    let mut reply = Reply::new(answer);
+    reply.reasoning = turn.reasoning() + &thought;
+    reply.finish = finish(&turn)?;
+    reply.model.clone_from(&config.name);
+    for (at, block) in turn.choice.iter().enumerate() {
+        if let AssistantContent::ToolCall(call) = block {
+            let last = !turn.choice[at + 1..].iter().any(AssistantContent::is_answer);
+            reply.calls.push(tool_call(&call.function, last && reply.finish == Finish::Length));
+        }
+    }
+    reply.usage = usage(&turn, prompt, &reply);
+    reply.usage.cost = config.pricing.as_ref().map(|pricing| pricing.cost(&reply.usage));
+    reply.replay = replay::keep(&turn, &reply, config, api);
+    Ok(reply)
+}
+
+fn finish(turn: &CompletionResponse) -> Result<Finish, Failure> {
+    let reason = match turn.finish_reason() {
+        Some(FinishReason::Length) => return Ok(Finish::Length),
+        Some(FinishReason::ContentFilter) => return Ok(Finish::Filtered),
+        Some(FinishReason::Other(reason)) => reason.to_lowercase(),
+        _ => return Ok(Finish::Complete),
+    };
+    let says = |words: &[&str]| words.iter().any(|word| reason.contains(word));
+    if says(&["error", "fail", "abort", "cancel", "incomplete", "insufficient", "in_progress", "queued", "timeout"]) {
+        Err(Failure::unavailable(format!("it broke off its reply: {}", turn.error.as_ref().unwrap_or(&reason))))
+    } else if says(&["filter", "safety", "sensitive", "recitation", "refusal", "guardrail"]) {
+        Ok(Finish::Filtered)
+    } else if says(&["length", "token", "context_window"]) && !says(&["eos"]) {
+        Ok(Finish::Length)
+    } else {
+        Ok(Finish::Complete)
+    }
+}
+
+/// rig closes up broken JSON until it looks valid, so a call that it flags keeps none of its arguments.
+fn tool_call(function: &ToolFunction, cut: bool) -> ToolCall {
+    let invalid = match function.invalid_arguments.as_deref().filter(|raw| raw.trim() != "\"\"") {
+        Some(_) if cut => Some(CUT_OFF.to_owned()),
+        // A call that was cut before its first byte looks like one that takes nothing.
+        None if cut && function.arguments.is_empty() => Some(CUT_OFF.to_owned()),
+        Some(raw) => {
+            let flaw = match serde_json::from_str::<Value>(raw) {
+                Ok(_) => "are not a JSON object".to_owned(),
+                Err(error) => format!("are not valid JSON ({error})"),
+            };
+            Some(format!(
+                "its arguments {flaw}. Call it again with one JSON object. You sent: {}",
+                text::abridge(raw, 300)
+            ))
+        }
+        None if function.arguments.values().any(|value| depth(value) >= MAX_DEPTH) => Some(format!(
+            "its arguments are nested more than {MAX_DEPTH} levels deep. Call it again with flatter ones."
+        )),
+        None => None,
+    };
+    let arguments = if invalid.is_some() { Map::new() } else { function.arguments.clone() };
+    let mut call = ToolCall::new(function.name.as_str(), arguments);
+    call.invalid = invalid;
+    call
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+/// rig's input count includes cached tokens on every wire.
+fn usage(turn: &CompletionResponse, prompt: &Prompt, reply: &Reply) -> Usage {
+    let input = turn.usage.input_tokens.filter(|&tokens| tokens > 0);
+    // Gemini behind a gateway counts its thinking in the total alone.
+    let rest = turn.usage.total_tokens.zip(input).map(|(total, input)| total.saturating_sub(input));
+    let output = turn.usage.output_tokens.max(rest).filter(|&tokens| tokens > 0 || turn.choice.is_empty());
+    let written = || {
+        let calls: u64 = reply.calls.iter().map(|call| text::estimate_tokens(&call.to_string())).sum();
+        calls + text::estimate_tokens(&reply.text) + text::estimate_tokens(&reply.reasoning)
+    };
+    let mut usage = Usage::new(input.unwrap_or_else(|| prompt.estimated_tokens()), output.unwrap_or_else(written));
+    usage.cached = turn.usage.cached_input_tokens.unwrap_or(0).min(usage.input);
+    usage.estimated = input.is_none() || output.is_none();
+    usage
+}

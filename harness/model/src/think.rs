@@ -1,0 +1,102 @@
+//! Telling `<think>` blocks from the answer. Only a block that opens the reply is one; later tags are just text.
+
+use troika_core::Delta;
+
+const OPEN: &str = "<think>";
+const CLOSE: &str = "</think>";
+
+#[derive(Default, Clone, Copy, PartialEq)]
+enum Place {
+    #[default]
+    Start,
+    Inside,
+    /// After a block, where another may follow.
+    Between,
+    Answer,
+}
+
+/// Sorts streamed text into reasoning and answer, holding back whatever may be part of a tag.
+#[derive(Default)]
+pub(crate) struct ThinkTags {
+    place: Place,
+    held: String,
+}
+
+impl ThinkTags {
+    pub fn push(&mut self, text: &str, send: &mut impl FnMut(Delta)) {
+        self.held.push_str(text);
+        if self.place == Place::Start && text.trim().is_empty() {
+            return;
+        }
+        let mut rest = self.held.as_str();
+        loop {
+            match self.place {
+                Place::Start | Place::Between => {
+                    let word = rest.trim_start();
+                    if self.place == Place::Between {
+                        rest = word;
+                    }
+                    if let Some(inside) = word.strip_prefix(OPEN) {
+                        (self.place, rest) = (Place::Inside, inside);
+                    } else if OPEN.starts_with(word) {
+                        break;
+                    } else {
+                        self.place = Place::Answer;
+                    }
+                }
+                Place::Inside => {
+                    let Some((thought, after)) = rest.split_once(CLOSE) else {
+                        let tag = (1..CLOSE.len()).rfind(|&bytes| rest.ends_with(&CLOSE[..bytes])).unwrap_or(0);
+                        let (thought, tag) = rest.split_at(rest.len() - tag);
+                        self.place.send(thought, send);
+                        rest = tag;
+                        break;
+                    };
+                    self.place.send(thought, send);
+                    (self.place, rest) = (Place::Between, after);
+                }
+                Place::Answer => {
+                    self.place.send(std::mem::take(&mut rest), send);
+                    break;
+                }
+            }
+        }
+        self.held = rest.to_owned();
+    }
+
+    pub fn finish(&self, send: &mut impl FnMut(Delta)) {
+        self.place.send(&self.held, send);
+    }
+}
+
+impl Place {
+    fn send(self, text: &str, send: &mut impl FnMut(Delta)) {
+        match self {
+            _ if text.is_empty() => {}
+            Self::Inside => send(Delta::Reasoning { text: text.to_owned() }),
+            _ => send(Delta::Text { text: text.to_owned() }),
+        }
+    }
+}
+
+/// The reasoning and the answer in a whole reply.
+pub(crate) fn split(reply: &str) -> (String, String) {
+    // Some chat templates write the opening tag themselves, so that the reply has only the closing one.
+    if let Some((thought, answer)) = reply.split_once(CLOSE)
+        && (thought.is_empty() || thought.ends_with('\n') || answer.starts_with("\n\n"))
+        && !thought.contains(OPEN)
+        && thought.matches("```").count().is_multiple_of(2)
+    {
+        return (thought.trim().to_owned(), answer.trim_start().to_owned());
+    }
+    let (mut reasoning, mut answer) = (String::new(), String::new());
+    let mut sort = |delta| match delta {
+        Delta::Reasoning { text } => reasoning.push_str(&text),
+        Delta::Text { text } => answer.push_str(&text),
+        _ => {}
+    };
+    let mut tags = ThinkTags::default();
+    tags.push(reply, &mut sort);
+    tags.finish(&mut sort);
+    (reasoning.trim().to_owned(), answer)
+}
