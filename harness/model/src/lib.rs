@@ -32,7 +32,7 @@ use crate::frames::Frames;
 use crate::reader::Reader;
 
 /// How long a finished reply may take over its token counts and its last bytes.
-const LAST_WORDS: Duration = Duration::from_secs(3);
+const LAST_WORDS: Duration = Duration::from_secs(15);
 
 /// The model that `config` describes, which should be [tuned](ModelConfig::tuned) already.
 ///
