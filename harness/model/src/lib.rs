@@ -34,11 +34,17 @@ use crate::reader::Reader;
 /// How long a finished reply may take over its token counts and its last bytes.
 const LAST_WORDS: Duration = Duration::from_secs(15);
 
+static CATALOG_LOADED: OnceCell<()> = OnceCell::const_new();
+
 /// The model that `config` describes, which should be [tuned](ModelConfig::tuned) already.
 ///
 /// This is cheap and never blocks: connections are made on first use, and all models share them.
 pub fn connect(config: &ModelConfig) -> Result<Arc<dyn Model>, ModelError> {
     let hosted = Hosted::new(config).map_err(|failure| failure.explain(config))?;
+    // A head start, so that the first request need not wait for it.
+    if let (false, Ok(runtime)) = (CATALOG_LOADED.initialized(), tokio::runtime::Handle::try_current()) {
+        runtime.spawn(load_catalog());
+    }
     Ok(Arc::new(hosted))
 }
 
@@ -100,6 +106,5 @@ impl Hosted {
 
 /// rig parses its list of known models on first use, which takes too long for the async runtime.
 async fn load_catalog() {
-    static LOADED: OnceCell<()> = OnceCell::const_new();
-    LOADED.get_or_init(|| async { drop(tokio::task::spawn_blocking(Catalog::builtin).await) }).await;
+    CATALOG_LOADED.get_or_init(|| async { drop(tokio::task::spawn_blocking(Catalog::builtin).await) }).await;
 }
