@@ -1,1 +1,29 @@
-//! Troika's settings files and roles.
+//! Troika's settings files and roles. [`Project::load`] reads them into one immutable [`Settings`], or says what is
+//! wrong in [`Diagnostic`]s that name the file, the line and a likely fix.
+
+mod bundle;
+mod config;
+mod diagnostic;
+mod env;
+mod extensions;
+mod load;
+mod model;
+mod project;
+mod read;
+mod role;
+mod roles;
+mod secret;
+mod settings;
+mod syntax;
+
+pub use bundle::Bundle;
+pub use config::*;
+pub use diagnostic::{Diagnostic, LoadError};
+pub use env::Env;
+pub use extensions::{Extensions, McpCommand, McpEndpoint, McpServer, McpTransport, OAuth};
+pub use model::{ModelConfig, Overlay, Pricing, Provider, ReasoningEffort, Tuning};
+pub use project::Project;
+pub use role::{Origin, Role};
+pub use roles::Roles;
+pub use secret::{Redactor, Secret};
+pub use settings::Settings;

@@ -1,0 +1,2 @@
+description: Drafts and edits documents for a particular reader. Has no shell.
+tool_groups: ["file:read", "file:write", web]

@@ -1,0 +1,57 @@
+# Troika's settings. Every section is optional; docs/settings.md lists all the keys.
+# Keep secrets in .env: $NAME reads a variable, and ${NAME:-text} falls back on text.
+
+# The default model is the first whose key is set. Choose another with --model NAME.
+models:
+  - name: openai
+    provider: openai
+    model: ${TROIKA_MODEL:-gpt-5.5}
+    base_url: ${OPENAI_BASE_URL:-} # any compatible server, which may need no key
+    api_key: ${OPENAI_API_KEY:-}
+    supports_vision: true
+
+  - name: anthropic
+    provider: anthropic
+    model: ${TROIKA_MODEL:-claude-sonnet-5-5}
+    api_key: $ANTHROPIC_API_KEY
+    supports_vision: true
+
+  - name: gemini
+    provider: gemini
+    model: ${TROIKA_MODEL:-gemini-3.8-flash}
+    api_key: ${GEMINI_API_KEY:-} # or GOOGLE_API_KEY
+    supports_vision: true
+
+  - name: deepseek
+    provider: deepseek
+    model: ${TROIKA_MODEL:-deepseek-flash}
+    api_key: $DEEPSEEK_API_KEY
+
+  - name: moonshot
+    provider: moonshot
+    model: ${TROIKA_MODEL:-kimi-k3}
+    api_key: $MOONSHOT_API_KEY
+
+  - name: openrouter
+    provider: openrouter
+    model: ${TROIKA_MODEL:-openrouter/auto}
+    api_key: $OPENROUTER_API_KEY
+
+  # - {name: ollama, provider: ollama, model: "qwen3:8b", context_window: 32768}
+
+  # Needs no key: a small model that is downloaded once and runs on this machine.
+  - name: local
+    provider: local
+    model: HuggingFaceTB/SmolLM3-3B
+    supports_thinking: true
+
+sandbox:
+  provider: auto # or bubblewrap; `local` runs commands on the host, with no isolation
+  network: false
+
+subagents:
+  max_concurrent: 3 # also the ceiling
+  timeout_seconds: 900
+
+# approvals: {bash: ask} # for each tool: allow (the default), ask or deny
+# budget: {max_steps: 2000, max_tokens: 5000000, max_seconds: 7200}

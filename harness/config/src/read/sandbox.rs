@@ -1,0 +1,68 @@
+//! The `sandbox` section.
+
+use std::collections::BTreeMap;
+
+use super::node::Node;
+use super::table::{NO_OTHERS, Others, Table};
+use crate::{MountConfig, SandboxConfig, SandboxProvider};
+
+pub(super) const OTHERS: Others = Others::DeerFlow(
+    "image port replicas idle_timeout container_prefix thread_data_mounts ownership provisioner_api_key memory_mib \
+     cpus health_check_skip_seconds api_key base_url project_id workspace_id cpu_cores memory_mb max_duration sticky \
+     home_dir template domain auto_start overflow_policy acquire_timeout burst_limit",
+);
+
+/// Each name with its provider, if Troika has one, and whether it grants a shell on the host.
+const PROVIDERS: [(&str, (Option<SandboxProvider>, bool)); 12] = [
+    ("auto", (Some(SandboxProvider::Auto), false)),
+    ("bubblewrap", (Some(SandboxProvider::Bubblewrap), false)),
+    ("docker", (Some(SandboxProvider::Docker), false)),
+    ("kubernetes", (Some(SandboxProvider::Kubernetes), false)),
+    ("local", (Some(SandboxProvider::Local), true)),
+    ("deerflow.sandbox.local:LocalSandboxProvider", (Some(SandboxProvider::Local), false)),
+    ("src.sandbox.local:LocalSandboxProvider", (Some(SandboxProvider::Local), false)),
+    ("deerflow.community.aio_sandbox:AioSandboxProvider", (Some(SandboxProvider::Docker), false)),
+    ("src.community.aio_sandbox:AioSandboxProvider", (Some(SandboxProvider::Docker), false)),
+    ("deerflow.community.boxlite:BoxliteProvider", (None, false)),
+    ("deerflow.community.e2b_sandbox:E2BSandboxProvider", (None, false)),
+    ("deerflow.community.tenki:TenkiSandboxProvider", (None, false)),
+];
+
+pub(super) fn sandbox(table: &Table, sandbox: &mut SandboxConfig) {
+    if let (Some(_), Some(second)) = (table.get("provider"), table.get("use")) {
+        second.fail::<()>("says again what `provider` says", "keep one of the two");
+    }
+    if let Some(node) = table.any("provider use")
+        && let Some((provider, host_bash)) = node.choice(&PROVIDERS)
+    {
+        if provider.is_none() {
+            node.warn("names a sandbox that Troika lacks, so `auto` is used", "write `provider: auto`");
+        }
+        (sandbox.provider, sandbox.allow_host_bash) = (provider.unwrap_or_default(), host_bash);
+    }
+    if table.get("provisioner_url").is_some() && sandbox.provider == SandboxProvider::Docker {
+        sandbox.provider = SandboxProvider::Kubernetes;
+    }
+    table.set("network", &mut sandbox.network, Node::flag);
+    table.set("allow_host_bash", &mut sandbox.allow_host_bash, Node::flag);
+    table.set("mounts", &mut sandbox.mounts, |list| list.list(|node| node.table(NO_OTHERS, mount)?));
+    sandbox.environment.extend(table.read("environment", Node::pairs::<BTreeMap<_, _>>).unwrap_or_default());
+    table.set("bash_command_timeout", &mut sandbox.bash_command_timeout, Node::duration);
+    table.set("bash_output_max_chars", &mut sandbox.bash_output_max_chars, |node| node.whole(0usize));
+    table.set("read_file_output_max_chars", &mut sandbox.read_file_output_max_chars, |node| node.whole(0usize));
+    table.set("ls_output_max_chars", &mut sandbox.ls_output_max_chars, |node| node.whole(0usize));
+}
+
+fn mount(table: &mut Table) -> Option<MountConfig> {
+    let host_path = table.require("host_path", "~/data").and_then(|node| node.word().and_then(|_| node.host_path()));
+    let container_path = table.require("container_path", "/mnt/data").and_then(|node| {
+        let path = node.word()?;
+        let inner = path.trim_end_matches('/');
+        if inner.starts_with('/') && !inner.split('/').any(|part| part == "..") {
+            return Some(inner.to_owned());
+        }
+        node.refuse("write a full path below the root, such as /mnt/data")
+    });
+    let read_only = table.read("read_only", Node::flag).unwrap_or(false);
+    Some(MountConfig { host_path: host_path?, container_path: container_path?, read_only })
+}
