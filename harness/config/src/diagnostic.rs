@@ -16,7 +16,7 @@ pub struct Diagnostic {
     /// From 1.
     pub line: Option<usize>,
     /// The line with its values masked, and the part to underline.
-    pub(crate) excerpt: Option<(String, Range<usize>)>,
+    pub(crate) excerpt: Option<Box<(String, Range<usize>)>>,
 }
 
 impl Diagnostic {
@@ -58,7 +58,7 @@ impl fmt::Display for Diagnostic {
         if self.is_warning {
             return write!(f, "warning: {}", self.summary());
         }
-        let (Some(file), Some(line), Some((text, span))) = (&self.file, self.line, &self.excerpt) else {
+        let (Some(file), Some(line), Some((text, span))) = (&self.file, self.line, self.excerpt.as_deref()) else {
             return write!(f, "error: {}", self.summary());
         };
         let snippet = Snippet::source(text).line_start(line).path(printable(file));

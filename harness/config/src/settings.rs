@@ -108,7 +108,7 @@ impl Settings {
             // A role's files lie two levels down, and a skill's in `skills/<category>/<name>/<folder>`.
             find_links(path, if path.ends_with(AGENTS) { 2 } else { 4 }, &mut seen, &mut links);
         }
-        with_link_targets(paths.into_iter().chain(links))
+        with_link_targets(paths.into_iter().chain(links).chain(self.project.trust_store()))
     }
 
     fn folders(&self) -> impl Iterator<Item = &PathBuf> {

@@ -33,6 +33,12 @@ pub(crate) fn read(source: &Source, env: &Env, extensions: &mut Extensions, find
             for node in ["mcpServers", "mcp_servers", "servers"].into_iter().filter_map(|key| root.get(key)) {
                 extensions.mcp_servers.extend(servers(&node).unwrap_or_default());
             }
+            root.node.map::<(), Vec<_>>(|key, node| {
+                if key != "skills" && ["command", "url"].iter().any(|key| node.value[key].is_string()) {
+                    node.warn("looks like an MCP server, but is not used here", "move it into `mcpServers`");
+                }
+                None
+            });
             let toggles: Option<BTreeMap<_, _>> = root.read("skills", |node| node.map(|_, node| toggle(&node)));
             extensions.skills.extend(toggles.unwrap_or_default());
         })

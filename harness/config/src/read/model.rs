@@ -197,7 +197,7 @@ fn overlay(table: &Table, provider: Provider) -> Overlay {
                 node.whole(1)
             }
         }),
-        reasoning_effort: table.read("reasoning_effort", |node| node.choice(&ReasoningEffort::NAMES)),
+        reasoning_effort: table.read("reasoning_effort", effort),
         thinking: table.read("thinking", Node::object).map(Into::into),
         extra_body: table.read("model_kwargs", Node::object).unwrap_or_default(),
     };
@@ -218,6 +218,20 @@ fn overlay(table: &Table, provider: Provider) -> Overlay {
     }
     overlay.extra_body.extend(table.read("extra_body", Node::object).unwrap_or_default());
     overlay
+}
+
+/// Some models have levels beyond those that all share.
+pub(super) fn effort(node: &Node) -> Option<ReasoningEffort> {
+    let nearest = match node.text()?.as_str() {
+        "none" => ReasoningEffort::Minimal,
+        "xhigh" | "max" => ReasoningEffort::High,
+        _ => return node.choice(&ReasoningEffort::NAMES),
+    };
+    node.warn(
+        format!("is read as `{}`", nearest.as_str()),
+        "to send another level, put it in the model's `extra_body`",
+    );
+    Some(nearest)
 }
 
 fn request_value(key: &str, node: &Node) -> Option<(String, serde_json::Value)> {

@@ -179,7 +179,9 @@ impl<'a> Node<'a> {
         // Through a float, to take `600.0` and `1e6`; within what a float holds exactly.
         let number = digits.parse::<f64>().ok().filter(|number| number.abs() < 1e15);
         let number = number.and_then(|number| number.to_string().parse().ok()).filter(|number| *number >= least);
-        number.or_else(|| self.refuse(format!("write a whole number, {least} or more, in digits alone and not huge")))
+        number.or_else(|| {
+            self.refuse(format!("write a whole number, {least} or more, with no unit and of a sensible size"))
+        })
     }
 
     pub fn seconds(&self, least: u64) -> Option<u64> {

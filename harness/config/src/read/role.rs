@@ -1,12 +1,13 @@
 //! A role's `config.yaml`.
 
 use super::Findings;
+use super::model::effort;
 use super::node::Node;
 use super::table::{NO_OTHERS, Others};
 use super::tools::{STOCK_GROUPS, approvals};
 use crate::diagnostic::{nearest, suggest};
 use crate::syntax::Source;
-use crate::{Config, Env, Extensions, ReasoningEffort, Role};
+use crate::{Config, Env, Extensions, Role};
 
 /// The settings that a role is checked against.
 #[derive(Clone, Copy)]
@@ -28,7 +29,7 @@ pub(crate) fn read(source: &Source, around: Surroundings, role: &mut Role, findi
             table.set("approvals", &mut role.approvals, |node| approvals(node, around.extensions));
             let tuning = &mut role.tuning;
             table.set("thinking_enabled", &mut tuning.thinking_enabled, Node::flag);
-            table.set("reasoning_effort", &mut tuning.reasoning_effort, |node| node.choice(&ReasoningEffort::NAMES));
+            table.set("reasoning_effort", &mut tuning.reasoning_effort, effort);
             table.section("model_settings", NO_OTHERS, |table| {
                 table.set("temperature", &mut tuning.temperature, |node| node.number(0.0..=2.0));
                 table.set("max_tokens", &mut tuning.max_tokens, |node| node.whole(1u64));

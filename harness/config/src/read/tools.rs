@@ -45,12 +45,7 @@ pub(super) fn tools(root: &Table, config: &mut Config) {
     let declared = root.read("tool_groups", |list| list.list(group)).unwrap_or_default();
     config.tool_groups.extend(declared.into_iter().filter(|name| !STOCK_GROUPS.contains(&name.as_str())));
 
-    if let Some(mut entries) = root.read("tools", |list| list.list(|node| tool(&node, config))) {
-        // DeerFlow never lists `view_image`, so it goes wherever `read_file` does.
-        let find = |name: &str| entries.iter().find(|entry| entry.name == name);
-        if let (Some(read_file), None) = (find("read_file"), find("view_image")) {
-            entries.push(ToolEntry { name: "view_image".into(), group: read_file.group.clone() });
-        }
+    if let Some(entries) = root.read("tools", |list| list.list(|node| tool(&node, config))) {
         config.tools = Some(entries);
     }
     root.section("web", NO_OTHERS, |web| {

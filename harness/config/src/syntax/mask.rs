@@ -23,9 +23,16 @@ pub(crate) fn harmless(text: &str) -> String {
 }
 
 fn looks_random(word: &str) -> bool {
+    if is_variable_name(word.trim_start_matches('$')) {
+        return false;
+    }
     let mixed = |run: &str| run.len() >= 6 && run.bytes().filter(u8::is_ascii_digit).count() >= 2 && word.len() >= 12;
     let long = |run: &str| run.len() >= 30;
     word.starts_with("sk-") || word.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| mixed(run) || long(run))
+}
+
+fn is_variable_name(word: &str) -> bool {
+    word.contains('_') && word.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
 }
 
 /// The part of `line` around character `column`, and where that character ended up. Any value may be a key, so only
@@ -60,7 +67,7 @@ fn is_name(before: &str, word: &str, after: &str) -> bool {
 }
 
 fn is_public(word: &str, message: &str) -> bool {
-    let is_variable = word.starts_with('$') && word[1..].bytes().all(|b| b.is_ascii_uppercase() || b == b'_');
+    let is_variable = word.strip_prefix('$').is_some_and(|name| name.is_empty() || is_variable_name(name));
     let mut quoted = message.split('`').skip(1).step_by(2).flat_map(|quoted| quoted.split([':', ' ']));
     is_variable || matches!(word, "-" | "---" | "true" | "false" | "null") || quoted.any(|quoted| quoted == word)
 }

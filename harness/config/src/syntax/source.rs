@@ -26,7 +26,7 @@ impl Source {
     }
 
     pub fn parse(path: &Path, text: &str) -> Result<Self, Diagnostic> {
-        let mut text = plain_indents(text);
+        let mut text = unpaste(text);
         let is_json_file = path.extension().is_some_and(|extension| extension == "json");
         if is_json_file {
             text = strict_json(&text);
@@ -91,8 +91,10 @@ impl Source {
             }
             _ if cause.contains("escape") => "double each backslash between double quotes",
             _ if line.contains(['“', '”']) => "use straight quotes",
+            _ if line.contains(['：', '，']) => "use the ASCII colon and comma, not the full-width ones",
             _ if self.is_json => "look here and on the line above for a missing comma, double quote or bracket",
             _ if line.trim_start_matches(' ').starts_with('\t') => "indent with spaces, not tabs",
+            _ if cause.contains("','") && line.contains("${") => "between brackets, put ${NAME} in quotes",
             _ => "check the indentation, the space after each colon, and that text with special signs is in quotes",
         };
         // An open quote or a missing colon is noticed later than it was written.
@@ -120,7 +122,7 @@ impl Source {
         let mut diagnostic = diagnostic.file(&self.path);
         let Some((line, column)) = position else { return diagnostic };
         let Some((line, text)) = (1..=line).zip(self.text.trim_end().lines()).last() else { return diagnostic };
-        diagnostic.excerpt = Some(mask::excerpt(text, column.saturating_sub(1), &diagnostic.message));
+        diagnostic.excerpt = Some(mask::excerpt(text, column.saturating_sub(1), &diagnostic.message).into());
         diagnostic.line(line)
     }
 
@@ -137,11 +139,15 @@ fn yaml_position(error: &serde_yaml::Error) -> Option<Position> {
     error.location().map(|at| (at.line(), at.column()))
 }
 
-/// Text pasted from a web page is indented with no-break spaces.
-fn plain_indents(text: &str) -> String {
+/// Text pasted from a web page or a chat comes with no-break spaces, and within a Markdown fence.
+fn unpaste(text: &str) -> String {
+    let is_fenced = text.trim_start().starts_with("```");
     let lines = text.split_inclusive('\n').map(|line| {
-        let rest = line.trim_start_matches([' ', '\u{a0}']);
-        line[..line.len() - rest.len()].replace('\u{a0}', " ") + rest
+        if is_fenced && line.starts_with("```") {
+            return "\n".to_owned();
+        }
+        let rest = line.trim_start_matches([' ', '\u{a0}', '-']);
+        line[..line.len() - rest.len()].replace('\u{a0}', " ") + &rest.replacen(":\u{a0}", ": ", 1)
     });
     lines.collect()
 }

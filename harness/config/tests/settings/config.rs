@@ -22,7 +22,7 @@ fn a_deerflow_file_loads_with_one_warning() {
     let bash = config.subagents.for_kind("bash");
     assert_eq!((bash.timeout.as_secs(), bash.max_turns, bash.model), (300, 200, None));
     let tools: Vec<_> = config.tools.iter().flatten().map(|tool| format!("{} {}", tool.name, tool.group)).collect();
-    assert_eq!(tools, ["web_search web", "read_file reports", "grep file:read", "view_image reports"]);
+    assert_eq!(tools, ["web_search web", "read_file reports", "grep file:read"]);
     assert_eq!(config.web.search.map(|search| (search.provider, search.max_results)), Some(("duckduckgo".into(), 7)));
     let [warning] = &folder.warnings()[..] else { panic!("{:?}", folder.warnings()) };
     assert_mentions(warning, &["log_level", "models[1].keep_alive", "memory.backend_config.staleness_age_days"]);

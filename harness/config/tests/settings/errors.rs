@@ -94,3 +94,18 @@ fn size_nesting_and_aliases_have_limits() {
     let doubling = format!("A=xxxxxxxx\n{}", "A=${A}${A}\n".repeat(60));
     assert_mentions(&Folder::new().file(".env", doubling).error(), &[".env:", "limit"]);
 }
+
+#[test]
+fn a_slip_at_any_place_in_a_file_gives_a_printable_result() {
+    let text = "models:\n- {name: \"é预\", provider: local}\ntitle:\n  max_words: 3.0 # 算\n";
+    let folder = Folder::new();
+    for (at, _) in text.char_indices() {
+        for slip in ["", "\"", "\t", "：", "\u{2028}", "\x1b", "[", "${"] {
+            let rest = if slip.is_empty() { "" } else { &text[at..] };
+            std::fs::write(folder.path("config.yaml"), [&text[..at], slip, rest].concat()).unwrap();
+            if let Err(error) = folder.try_load().map_err(|error| error.to_string()) {
+                assert!(error.contains("config.yaml:") && !error.contains('\x1b'), "{error}");
+            }
+        }
+    }
+}

@@ -91,3 +91,8 @@ fn a_broken_file_names_its_line() {
     assert_mentions(&with("{\n\"skils\": {}}").error(), &["extensions_config.json:2", "`skills`"]);
     assert_mentions(&with("{\"skills\": {\"a\": false,\n\"a\": true}}").error(), &["json:2", "duplicate key `a`"]);
 }
+
+#[test]
+fn a_server_pasted_outside_its_section_is_pointed_out() {
+    assert_mentions(&with(r#"{"note": 1, "git": {"command": "x"}}"#).warnings()[0], &["`git`", "`mcpServers`"]);
+}

@@ -78,3 +78,11 @@ fn a_python_environment_called_dotenv_is_no_setting() {
     let folder = Folder::untrusted().file(".env/bin/activate", "");
     assert!(!folder.load().secret_paths().contains(&folder.path(".env")));
 }
+
+#[test]
+fn text_pasted_from_a_chat_loads() {
+    let folder = Folder::with_config("```yaml\ntitle:\n\u{a0}\u{a0}max_words:\u{a0}3\n  model_name: “main”\n```");
+    let settings = folder.file("extensions_config.json", "```json\n{\"skills\": {\"a\": false}}\n```\n").load();
+    assert_eq!((settings.config.title.max_words, settings.config.title.model_name.as_deref()), (3, Some("main")));
+    assert!(!settings.extensions.skill_enabled("a"));
+}

@@ -107,3 +107,9 @@ fn cached_tokens_have_their_own_price() {
     usage.cached = 250_000;
     assert_eq!(model.pricing.unwrap().cost(&usage), 6.0 + 0.5 + 16.0);
 }
+
+#[test]
+fn an_effort_beyond_the_shared_levels_is_read_as_the_nearest() {
+    let model = entry("provider: openai, reasoning_effort: xhigh").tuned(&Tuning::default());
+    assert_eq!(model.reasoning_effort, Some(ReasoningEffort::High));
+}
