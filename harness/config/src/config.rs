@@ -181,7 +181,7 @@ section!(
 
 section!(RetryConfig {
     /// A model's own `max_retries` wins.
-    max_retries: u32 = 8,
+    max_retries: u32 = 7,
     first_delay: Duration = Duration::from_millis(500),
     max_delay: Duration = Duration::from_secs(60),
 });

@@ -1,1 +1,28 @@
-//! Troika's lead agent, middleware and subagents.
+//! Runs tasks: builds the lead agent anew for each run, wraps the loop in middleware, and keeps subagents in bounds.
+//!
+//! Start at [`Harness`]. The middleware and its order are in `middleware/mod.rs`.
+
+mod clock;
+mod engine;
+mod error;
+mod files;
+mod harness;
+mod kit;
+pub mod memory;
+mod middleware;
+mod options;
+mod plan;
+pub mod queue;
+pub mod recall;
+mod run;
+mod settle;
+mod start;
+mod task;
+mod threads;
+
+pub use error::HarnessError;
+pub use harness::{Builder, Harness};
+pub use options::{Audience, DEFAULT_OWNER, Resume, Run, RunOptions};
+pub use plan::Preview;
+pub use run::{Outcome, RunHandle};
+pub use threads::{check_thread_id, new_thread_id};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::json;
-use troika_core::{Command, CommandEnd, Context, Effect, Error, Result, Tool, ToolOutput};
+use troika_core::{Command, CommandEnd, Context, Effect, Error, Result, Tool, ToolOutput, UNKNOWN_OUTCOME};
 
 use crate::stock::{spec, tool};
 
@@ -40,9 +40,9 @@ async fn run(script: String, timeout: Duration, cx: Context) -> Result<ToolOutpu
             "Error: the command timed out after {} seconds and was ended. Run long jobs in the background with &.",
             timeout.as_secs_f64()
         )),
-        CommandEnd::Cancelled => return Err(Error::Cancelled),
+        CommandEnd::Cancelled => add(format!("Error: {UNKNOWN_OUTCOME}")),
     }
     let mut result = ToolOutput::text(if text.is_empty() { "(no output)".to_owned() } else { text });
-    result.is_error = output.end == CommandEnd::TimedOut;
+    result.is_error = !matches!(output.end, CommandEnd::Exited(_));
     Ok(result)
 }

@@ -126,5 +126,6 @@ async fn bash_reports_how_a_command_ended() {
     assert_eq!(run("a|b\n", CommandEnd::Exited(2)).await.unwrap().text, "a\nStd Error:\nb\nExit Code: 2");
     let late = run("partial|", CommandEnd::TimedOut).await.unwrap();
     assert!(late.is_error && late.text.starts_with("partial\nError: the command timed out after"));
-    assert!(matches!(run("|", CommandEnd::Cancelled).await, Err(Error::Cancelled)));
+    let stopped = run("partial|", CommandEnd::Cancelled).await.unwrap();
+    assert!(stopped.is_error && stopped.text.starts_with("partial\nError: this call was interrupted"));
 }

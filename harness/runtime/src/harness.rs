@@ -1,0 +1,113 @@
+//! The long-lived object: the settings, the database, and what a program has added to them.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use troika_config::{ModelConfig, Settings};
+use troika_core::{Error, Layer, Model, ModelError, ModelRequest, RunRequest, Tool, ToolRequest};
+use troika_store::Store;
+
+use crate::error::Result;
+
+/// Starts, resumes and manages runs. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Harness(Arc<Shared>);
+
+struct Shared {
+    settings: ArcSwap<Settings>,
+    store: Store,
+    /// Canonical, as sandbox mounts must be.
+    home: PathBuf,
+    additions: Additions,
+}
+
+type Connector = dyn Fn(&ModelConfig) -> Option<Result<Arc<dyn Model>, ModelError>> + Send + Sync;
+
+/// What was given to the [`Builder`].
+#[derive(Default)]
+pub(crate) struct Additions {
+    pub tools: Vec<Arc<dyn Tool>>,
+    pub run_layers: Vec<Layer<RunRequest>>,
+    pub model_layers: Vec<Layer<ModelRequest>>,
+    pub tool_layers: Vec<Layer<ToolRequest>>,
+    pub connectors: Vec<Box<Connector>>,
+}
+
+/// Adds tools, middleware and models to the stock ones.
+#[must_use]
+pub struct Builder {
+    settings: Settings,
+    additions: Additions,
+}
+
+impl Builder {
+    /// Gives the lead and `general-purpose` subagents a tool. It replaces a stock tool of the same name.
+    pub fn tool(mut self, tool: impl Tool + 'static) -> Self {
+        self.additions.tools.push(Arc::new(tool));
+        self
+    }
+
+    /// Wraps each run, inside the stock layers. Earlier layers are outermost.
+    pub fn run_layer(mut self, layer: Layer<RunRequest>) -> Self {
+        self.additions.run_layers.push(layer);
+        self
+    }
+
+    /// Wraps each model call, after compaction and around the retries.
+    pub fn model_layer(mut self, layer: Layer<ModelRequest>) -> Self {
+        self.additions.model_layers.push(layer);
+        self
+    }
+
+    /// Wraps each tool call that the role allows, before its approval.
+    pub fn tool_layer(mut self, layer: Layer<ToolRequest>) -> Self {
+        self.additions.tool_layers.push(layer);
+        self
+    }
+
+    /// Serves the settings' models for which `connect` gives `Some`. It is asked at the start of each run.
+    pub fn connector(
+        mut self,
+        connect: impl Fn(&ModelConfig) -> Option<Result<Arc<dyn Model>, ModelError>> + Send + Sync + 'static,
+    ) -> Self {
+        self.additions.connectors.push(Box::new(connect));
+        self
+    }
+
+    /// Opens the project's database.
+    pub async fn open(self) -> Result<Harness> {
+        let Self { settings, additions } = self;
+        let store = Store::open(&settings.project.home).await?;
+        let home = tokio::fs::canonicalize(&settings.project.home).await.map_err(Error::failed)?;
+        Ok(Harness(Arc::new(Shared { settings: ArcSwap::from_pointee(settings), store, home, additions })))
+    }
+}
+
+impl Harness {
+    pub fn builder(settings: Settings) -> Builder {
+        Builder { settings, additions: Additions::default() }
+    }
+
+    /// The snapshot from which the next run will start.
+    pub fn settings(&self) -> Arc<Settings> {
+        self.0.settings.load_full()
+    }
+
+    /// Swaps the snapshot. Runs under way keep the one that they started with.
+    pub fn reload(&self, settings: Settings) {
+        self.0.settings.store(Arc::new(settings));
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    pub(crate) fn home(&self) -> &PathBuf {
+        &self.0.home
+    }
+
+    pub(crate) fn additions(&self) -> &Additions {
+        &self.0.additions
+    }
+}

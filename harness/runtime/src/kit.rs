@@ -1,0 +1,99 @@
+//! Building agents. The kit holds the ordinary tools; a subagent is the kit alone, and the lead is the kit plus
+//! `task`. A subagent cannot spawn because nothing that it is built from knows of `task`.
+
+use std::sync::Arc;
+
+use troika_core::{Agent, Tool};
+
+use crate::engine::Engine;
+use crate::middleware;
+use crate::plan::Plan;
+use crate::task::{BASH, Task};
+
+const BASH_SUBAGENT_TOOLS: [&str; 5] = ["bash", "ls", "read_file", "write_file", "str_replace"];
+
+pub(crate) struct Kit {
+    pub plan: Arc<Plan>,
+}
+
+impl Kit {
+    pub fn new(plan: &Arc<Plan>) -> Self {
+        Self { plan: plan.clone() }
+    }
+
+    pub fn lead(self) -> Agent {
+        let (plan, engine) = (self.plan.clone(), self.plan.engine.clone());
+        let mut tools = self.tools(&engine);
+        let mut system = self.system(include_str!("prompts/lead.md"));
+        if plan.settings.config.subagents.enabled {
+            tools.push(Arc::new(Task::new(self)));
+        }
+        tools.extend(troika_tools::lead());
+        if !plan.role.soul.trim().is_empty() {
+            system += &format!("\n\n<soul>\n{}\n</soul>", plan.role.soul.trim());
+        }
+        let max_steps = plan.settings.config.budget.max_steps.min(plan.options.max_steps.unwrap_or(u64::MAX));
+        assemble(&plan, engine, system, tools, middleware::Limits { steps: max_steps, time: None })
+    }
+
+    /// A subagent of `kind`, and the name of its model.
+    pub fn subagent(&self, kind: &str) -> (Agent, String) {
+        let limits = self.plan.settings.config.subagents.for_kind(kind);
+        let engine = self.plan.engine_for(limits.model.as_deref());
+        let mut tools = self.tools(&engine);
+        if kind == BASH {
+            tools.retain(|tool| BASH_SUBAGENT_TOOLS.contains(&tool.spec().name.as_str()));
+        }
+        let (system, model) = (self.system(include_str!("prompts/subagent.md")), engine.config.name.clone());
+        let limits = middleware::Limits { steps: limits.max_turns, time: Some(limits.timeout) };
+        (assemble(&self.plan, engine, system, tools, limits), model)
+    }
+
+    /// The tools of every agent. Add a new ordinary tool here.
+    fn tools(&self, engine: &Engine) -> Vec<Arc<dyn Tool>> {
+        let plan = &self.plan;
+        let mut limits = plan.settings.config.sandbox.clone();
+        // `read_file` pages by itself, so its pages must suit the window as other results do.
+        let page = usize::try_from(engine.config.window() / 2).unwrap_or(usize::MAX);
+        if !(1..=page).contains(&limits.read_file_output_max_chars) {
+            limits.read_file_output_max_chars = page;
+        }
+        let mut tools = troika_tools::workers(&limits, engine.config.supports_vision);
+        tools.retain(|tool| {
+            let name = &tool.spec().name;
+            (name != "bash" || plan.has_shell) && middleware::is_listed(&plan.settings.config, name)
+        });
+        tools.extend(crate::recall::tool(plan));
+        tools.extend(plan.harness.additions().tools.iter().cloned());
+        tools
+    }
+
+    fn system(&self, part: &str) -> String {
+        let mut system = format!("{}\n\n{}", part.trim(), include_str!("prompts/files.md").trim());
+        if let Some(note) = self.plan.backend.prompt_note(&self.plan.mounts).filter(|_| self.plan.has_shell) {
+            system += &format!("\n{note}");
+        }
+        for mount in &self.plan.settings.config.sandbox.mounts {
+            let access = if mount.read_only { "read-only" } else { "writable" };
+            system += &format!("\n- {}: the user's files, {access}", mount.container_path);
+        }
+        system
+    }
+}
+
+fn assemble(
+    plan: &Arc<Plan>,
+    engine: Engine,
+    system: String,
+    all: Vec<Arc<dyn Tool>>,
+    limits: middleware::Limits,
+) -> Agent {
+    let mut tools: Vec<Arc<dyn Tool>> = Vec::new();
+    for tool in all {
+        // Providers refuse a repeated name. The later tool is the program's own, which replaces a stock one.
+        tools.retain(|earlier| earlier.spec().name != tool.spec().name);
+        tools.push(tool);
+    }
+    let tool = middleware::tool_service(plan, &engine, &tools);
+    Agent { system: system.into(), tools, tool, model: middleware::model_service(plan, engine, limits) }
+}
