@@ -1,0 +1,68 @@
+//! A server's tools, checked and made fit for a model.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use troika_core::text;
+
+use crate::schema;
+
+const MOST_TOOLS: usize = 2000;
+const MOST_WARNINGS: usize = 20;
+const LONGEST_DESCRIPTION: usize = 4096;
+
+#[derive(Default, PartialEq)]
+pub(crate) struct Catalog {
+    pub tools: Vec<Listed>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(PartialEq)]
+pub(crate) struct Listed {
+    /// The server's own name for it.
+    pub name: String,
+    pub description: String,
+    pub parameters: Value,
+    /// The server's names for the arguments that the model knows by others.
+    pub renamed: BTreeMap<String, String>,
+    pub read_only: bool,
+}
+
+impl Catalog {
+    /// Takes one entry of `tools/list`, and says whether there was room. The order is by name, since some servers
+    /// shuffle theirs, and that would spoil the provider's cache.
+    pub fn add(&mut self, entry: Value) -> bool {
+        if self.tools.len() == MOST_TOOLS {
+            return false;
+        }
+        match Listed::read(entry) {
+            Ok(tool) => {
+                if let Err(place) = self.tools.binary_search_by(|other| other.name.cmp(&tool.name)) {
+                    self.tools.insert(place, tool);
+                }
+            }
+            Err(warning) if self.warnings.len() < MOST_WARNINGS => self.warnings.push(warning),
+            Err(_) => {}
+        }
+        true
+    }
+}
+
+impl Listed {
+    fn read(mut entry: Value) -> Result<Self, String> {
+        let schema = entry.get_mut("inputSchema").map(Value::take).unwrap_or_default();
+        let name = entry["name"].as_str().filter(|name| (1..=1024).contains(&name.len()));
+        let name = name.ok_or("a tool without a usable name is left out")?;
+        let (parameters, renamed) =
+            schema::adapt(schema).map_err(|why| format!("tool {:?} is left out: {why}", text::head(name, 80)))?;
+        let texts = ["description", "title"].into_iter().filter_map(|key| entry[key].as_str());
+        let description = texts.map(str::trim).find(|text| !text.is_empty()).unwrap_or(name);
+        Ok(Self {
+            name: name.to_owned(),
+            description: text::abridge(description, LONGEST_DESCRIPTION),
+            parameters,
+            renamed,
+            read_only: entry["annotations"]["readOnlyHint"] == true,
+        })
+    }
+}

@@ -1,0 +1,233 @@
+//! One server: its cached list of tools, its calls, and its back-off after failures.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+use troika_config::McpTransport;
+use troika_core::CancellationToken;
+
+use crate::catalog::Catalog;
+use crate::pool::{Key, Pool};
+use crate::secrets::Secrets;
+use crate::session::{Failure, Session};
+use crate::transport::Tokens;
+use crate::{ServerState, lock};
+
+const FIRST_DELAY: Duration = Duration::from_millis(250);
+const LONGEST_DELAY: Duration = Duration::from_secs(60);
+/// A call sits out a back-off this short, and is refused during a longer one.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub(crate) struct Server {
+    /// Tells this server from earlier and later ones of the same name.
+    pub id: u64,
+    name: String,
+    pub transport: McpTransport,
+    pub tokens: Option<Arc<Tokens>>,
+    pub init_timeout: Duration,
+    pub pool: Arc<Pool>,
+    secrets: Secrets,
+    listing: watch::Sender<Listing>,
+    trouble: Mutex<Option<Trouble>>,
+    retired: CancellationToken,
+}
+
+#[derive(Clone)]
+enum Listing {
+    NotAsked,
+    Underway,
+    Listed(Arc<Catalog>),
+    Failed(String),
+}
+
+/// Failures since the last call that was answered.
+#[derive(Clone)]
+struct Trouble {
+    cause: String,
+    delay: Duration,
+    until: Instant,
+}
+
+impl Server {
+    /// `before` is the server that this one replaces.
+    pub fn new(
+        name: &str,
+        transport: &McpTransport,
+        init_timeout: Duration,
+        pool: &Arc<Pool>,
+        before: Option<Arc<Self>>,
+    ) -> Arc<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let oauth = match transport {
+            McpTransport::Http(endpoint) | McpTransport::Sse(endpoint) => endpoint.oauth.as_deref(),
+            McpTransport::Stdio(_) => None,
+        };
+        let inherited = before.and_then(|server| server.tokens.clone());
+        Arc::new(Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            name: name.to_owned(),
+            transport: transport.clone(),
+            tokens: oauth.map(|oauth| inherited.filter(|tokens| tokens.oauth == *oauth).unwrap_or(Tokens::new(oauth))),
+            init_timeout,
+            pool: pool.clone(),
+            secrets: Secrets::of(transport, &pool.host.env),
+            listing: watch::Sender::new(Listing::NotAsked),
+            trouble: Mutex::default(),
+            retired: pool.host.closing.child_token(),
+        })
+    }
+
+    pub fn serves(&self, transport: &McpTransport, init_timeout: Duration) -> bool {
+        !self.retired.is_cancelled() && self.transport == *transport && self.init_timeout == init_timeout
+    }
+
+    pub fn retire(&self) {
+        self.retired.cancel();
+        self.pool.remove(|key| key.server == self.id);
+    }
+
+    pub fn report(&self) -> (ServerState, Option<String>, Option<Arc<Catalog>>) {
+        let trouble = lock(&self.trouble).as_ref().map(|trouble| trouble.cause.clone());
+        match self.listing.borrow().clone() {
+            Listing::NotAsked => (ServerState::Idle, None, None),
+            Listing::Underway => (ServerState::Starting, None, None),
+            Listing::Listed(catalog) if trouble.is_some() => (ServerState::Failed, trouble, Some(catalog)),
+            Listing::Listed(catalog) => (ServerState::Ready, None, Some(catalog)),
+            Listing::Failed(cause) => (ServerState::Failed, Some(cause), None),
+        }
+    }
+
+    /// The tools as `thread` sees them: those of its own session if that has changed its list.
+    pub async fn catalog(self: &Arc<Self>, thread: &str) -> Result<Arc<Catalog>, String> {
+        if let Some(session) = self.pool.find(&self.key(Some(thread)))
+            && let Some(own) = session.own_catalog().await
+        {
+            return Ok(own);
+        }
+        self.start_listing(|listing| matches!(listing, Listing::NotAsked));
+        let mut listing = self.listing.subscribe();
+        let settled = listing.wait_for(|listing| !matches!(listing, Listing::Underway));
+        match self.retired.run_until_cancelled(settled).await.and_then(Result::ok).as_deref() {
+            Some(Listing::Listed(catalog)) => Ok(catalog.clone()),
+            Some(Listing::Failed(cause)) => Err(cause.clone()),
+            _ => Err("it was stopped while it started".into()),
+        }
+    }
+
+    /// A session's list has changed. Whether that holds for all threads, only a fresh session can tell.
+    pub fn list_changed(self: &Arc<Self>, seen: Arc<Catalog>, by_fresh_session: bool) {
+        if by_fresh_session {
+            self.listing.send_replace(Listing::Listed(seen));
+        } else {
+            self.start_listing(|listing| matches!(listing, Listing::Listed(shared) if *shared != seen));
+        }
+    }
+
+    fn start_listing(self: &Arc<Self>, due: impl FnOnce(&Listing) -> bool) {
+        let claim = |listing: &mut Listing| due(listing).then(|| *listing = Listing::Underway).is_some();
+        if self.listing.send_if_modified(claim) {
+            let server = self.clone();
+            tokio::spawn(async move { server.retired.run_until_cancelled(server.list_until_it_works()).await });
+        }
+    }
+
+    async fn list_until_it_works(self: &Arc<Self>) {
+        let mut delay = FIRST_DELAY;
+        while let Err(cause) = self.list().await {
+            self.listing.send_replace(Listing::Failed(self.mask(&cause)));
+            delay = LONGEST_DELAY.min(delay * 2);
+            sleep(delay).await;
+        }
+    }
+
+    /// The session that did the listing is kept for the first thread that calls, which spares it a start.
+    async fn list(self: &Arc<Self>) -> Result<(), String> {
+        let began = Instant::now();
+        let session = Session::open(self).await?;
+        let listed = timeout(self.init_timeout.saturating_sub(began.elapsed()), session.list()).await;
+        let catalog = listed.map_err(|_| session.explain(&self.too_slow()))??;
+        self.pool.keep(self.key(None), session.clone());
+        self.forget_if_retired();
+        self.listing.send_replace(Listing::Listed(Arc::new(catalog)));
+        session.follow_list_changes(self);
+        Ok(())
+    }
+
+    /// Sends one `tools/call`, never twice. An error is ready to be shown.
+    pub async fn call(self: &Arc<Self>, thread: &str, params: Value, limit: Duration) -> Result<Value, String> {
+        let key = self.key(Some(thread));
+        let session = self.pool.session(&key, self.restart()).await;
+        self.forget_if_retired();
+        let session = session.map_err(|cause| self.say(&format!("is not available: {cause}")))?;
+        let cause = match session.call(params, limit).await {
+            Ok(result) => {
+                lock(&self.trouble).take();
+                return Ok(result);
+            }
+            Err(Failure::Refused(cause)) => return Err(self.say(&format!("failed the call: {cause}"))),
+            Err(Failure::Lost(cause)) => cause,
+        };
+        self.pool.discard(&session);
+        self.note_failure(&cause);
+        let next =
+            "The call may or may not have taken effect. The next call starts the server again, without its state.";
+        Err(self.say(&format!("failed during the call: {cause}\n{next}")))
+    }
+
+    async fn restart(self: &Arc<Self>) -> Result<Arc<Session>, String> {
+        let trouble = lock(&self.trouble).clone();
+        if let Some(Trouble { cause, until, .. }) = trouble {
+            let wait = until.saturating_duration_since(Instant::now());
+            if wait > PATIENCE {
+                return Err(format!("it keeps failing and can be tried again in {} s: {cause}", wait.as_secs() + 1));
+            }
+            sleep(wait).await;
+        }
+        let session = Session::open(self).await.inspect_err(|cause| self.note_failure(cause))?;
+        session.follow_list_changes(self);
+        Ok(session)
+    }
+
+    fn note_failure(&self, cause: &str) {
+        let (mut trouble, now) = (lock(&self.trouble), Instant::now());
+        let delay = match &*trouble {
+            // Sessions that fall together count as one failure.
+            Some(earlier) if now < earlier.until => return,
+            Some(earlier) => LONGEST_DELAY.min(earlier.delay * 2),
+            None => FIRST_DELAY,
+        };
+        *trouble = Some(Trouble { cause: self.mask(cause), delay, until: now + delay });
+    }
+
+    /// A session may have been stored just after [`retire`](Self::retire) cleared them.
+    fn forget_if_retired(&self) {
+        if self.retired.is_cancelled() {
+            self.retire();
+        }
+    }
+
+    pub fn too_slow(&self) -> String {
+        format!("timed out: it was not ready within {} s (session_init_timeout)", self.init_timeout.as_secs_f64())
+    }
+
+    pub fn mask(&self, error: &str) -> String {
+        self.secrets.mask(&self.mask_tokens(error))
+    }
+
+    /// Hides the OAuth tokens, which no other part of Troika knows.
+    pub fn mask_tokens(&self, text: &str) -> String {
+        self.tokens.as_ref().map_or_else(|| text.to_owned(), |tokens| tokens.mask(text))
+    }
+
+    fn say(&self, what: &str) -> String {
+        format!("MCP server `{}` {}", self.name, self.mask(what))
+    }
+
+    fn key(&self, thread: Option<&str>) -> Key {
+        Key { server: self.id, thread: thread.map(str::to_owned) }
+    }
+}

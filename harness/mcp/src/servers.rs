@@ -1,0 +1,157 @@
+//! The configured servers, as the rest of Troika sees them.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use futures::future::join_all;
+use indexmap::IndexMap;
+use troika_config::{Env, Extensions, McpServer, McpTransport};
+use troika_core::Tool;
+
+use crate::names::Names;
+use crate::pool::Pool;
+use crate::server::Server;
+use crate::session::Host;
+use crate::tool::McpTool;
+use crate::{ServerState, ServerStatus, ToolStatus, lock};
+
+/// All MCP servers of a project. Clones share them.
+#[derive(Clone)]
+pub struct Servers(Arc<Shared>);
+
+struct Shared {
+    pool: Arc<Pool>,
+    entries: Mutex<IndexMap<String, Entry>>,
+    names: Mutex<Names>,
+}
+
+#[derive(Clone)]
+struct Entry {
+    config: McpServer,
+    /// Absent if the entry is faulty. One that is switched off stays, since it may hold a rotated refresh token.
+    server: Option<Arc<Server>>,
+}
+
+impl Servers {
+    /// Starts nothing. Stdio servers will run in `working_dir`, and inherit a few harmless variables of `env`.
+    pub fn new(working_dir: impl Into<PathBuf>, env: Env) -> Self {
+        let pool = Pool::new(Host::new(working_dir.into(), env));
+        Self(Arc::new(Shared { pool, entries: Mutex::default(), names: Mutex::default() }))
+    }
+
+    /// Takes on new settings. Unchanged servers keep running; the others stop once their calls in flight end.
+    pub fn configure(&self, extensions: &Extensions) {
+        let mut entries = lock(&self.0.entries);
+        let mut old = std::mem::take(&mut *entries);
+        for (name, config) in &extensions.mcp_servers {
+            let before = old.get_mut(name).and_then(|entry| entry.server.take_if(|_| config.transport.is_ok()));
+            let server = config.transport.as_ref().ok().map(|transport| match before {
+                Some(server) if config.enabled && server.serves(transport, config.session_init_timeout) => server,
+                before => {
+                    before.iter().for_each(|server| server.retire());
+                    let server = Server::new(name, transport, config.session_init_timeout, &self.0.pool, before);
+                    if !config.enabled {
+                        server.retire();
+                    }
+                    server
+                }
+            });
+            entries.insert(name.clone(), Entry { config: config.clone(), server });
+        }
+        old.values().filter_map(|entry| entry.server.as_ref()).for_each(|server| server.retire());
+        lock(&self.0.names).retain(|server| entries.contains_key(server));
+    }
+
+    /// The tools that `thread` gets from the `wanted` servers, in the order of the settings, and warnings about what is
+    /// missing. Only a server's first listing is waited for: after a failure it is tried again in the background.
+    pub async fn tools(&self, thread: &str, wanted: impl Fn(&str) -> bool) -> (Vec<Arc<dyn Tool>>, Vec<String>) {
+        let entries = lock(&self.0.entries).clone();
+        let chosen: Vec<_> = entries.into_iter().filter(|(name, entry)| entry.config.enabled && wanted(name)).collect();
+        let catalogs = join_all(chosen.iter().map(async |(_, entry)| match &entry.server {
+            Some(server) => server.catalog(thread).await,
+            None => Err(entry.fault().unwrap_or_default()),
+        }));
+        let catalogs = catalogs.await;
+
+        let (mut tools, mut warnings) = (Vec::<Arc<dyn Tool>>::new(), Vec::new());
+        let mut names = lock(&self.0.names);
+        for ((server, entry), catalog) in chosen.iter().zip(catalogs) {
+            match catalog {
+                Ok(catalog) => {
+                    warnings.extend(catalog.warnings.iter().map(|warning| format!("MCP server `{server}`: {warning}")));
+                    let named = names.assign(server, entry.config.tool_name_prefix, &catalog);
+                    for (name, listed) in named.into_iter().zip(&catalog.tools) {
+                        tools.push(Arc::new(McpTool::new(self.clone(), server, name, listed)));
+                    }
+                }
+                Err(cause) => warnings.push(format!("MCP server `{server}` is left out: {cause}")),
+            }
+        }
+        (tools, warnings)
+    }
+
+    /// What is known now, without asking any server. Call [`tools`](Self::tools) first to have them listed.
+    pub fn status(&self) -> Vec<ServerStatus> {
+        let entries = lock(&self.0.entries).clone();
+        entries.into_iter().map(|(name, entry)| self.status_of(name, entry)).collect()
+    }
+
+    /// Stops the sessions of a thread once their calls in flight end. Its next call starts afresh.
+    pub fn end_thread(&self, thread: &str) {
+        self.0.pool.remove(|key| key.thread.as_deref() == Some(thread));
+    }
+
+    /// Stops every server for good, calls in flight included, and waits until they have ended.
+    pub async fn shutdown(&self) {
+        self.0.pool.host.close().await;
+        self.0.pool.remove(|_| true);
+    }
+
+    /// The server that now goes by `name`, if it may be called.
+    pub(crate) fn current(&self, name: &str) -> Option<(Arc<Server>, McpServer)> {
+        let Entry { config, server } = lock(&self.0.entries).get(name).filter(|entry| entry.config.enabled)?.clone();
+        Some((server?, config))
+    }
+
+    fn status_of(&self, name: String, entry: Entry) -> ServerStatus {
+        let (state, error, catalog) = match &entry.server {
+            _ if !entry.config.enabled => (ServerState::Disabled, None, None),
+            Some(server) => server.report(),
+            None => (ServerState::Failed, entry.fault(), None),
+        };
+        let catalog = catalog.unwrap_or_default();
+        let names = lock(&self.0.names).assign(&name, entry.config.tool_name_prefix, &catalog);
+        let tools = names.into_iter().zip(&catalog.tools).map(|(name, listed)| ToolStatus {
+            name,
+            description: listed.description.clone(),
+            read_only: listed.read_only,
+        });
+        ServerStatus {
+            transport: entry.config.transport.as_ref().ok().map(|transport| match transport {
+                McpTransport::Stdio(_) => "stdio",
+                McpTransport::Http(_) => "http",
+                McpTransport::Sse(_) => "sse",
+            }),
+            state,
+            error,
+            tools: tools.collect(),
+            warnings: catalog.warnings.clone(),
+            sessions: entry.server.map_or(0, |server| self.0.pool.count(server.id)),
+            description: entry.config.description,
+            name,
+        }
+    }
+}
+
+impl Entry {
+    /// Only the message: the quoted line of the file may hold a key.
+    fn fault(&self) -> Option<String> {
+        self.config.transport.as_ref().err().map(|fault| fault.message.clone())
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.pool.host.closing.cancel();
+    }
+}

@@ -1,0 +1,190 @@
+//! Requests to a remote server with its headers and tokens, and the streamable HTTP transport on top of them.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::io;
+use std::sync::Arc;
+
+use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
+use reqwest::{Client, StatusCode, Url, redirect};
+use rmcp::model::ClientJsonRpcMessage;
+use rmcp::transport::common::client_side_sse::{BoxedSseResponse, ExponentialBackoff};
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClient, StreamableHttpClientTransport, StreamableHttpClientTransportConfig, StreamableHttpError,
+    StreamableHttpPostResponse, StreamableHttpResponseLimits,
+};
+use tokio::sync::OnceCell;
+use troika_config::McpEndpoint;
+use troika_core::{CancellationToken, text};
+
+use super::Tokens;
+use crate::LARGEST_MESSAGE;
+use crate::server::Server;
+use crate::session::describe;
+
+pub(super) type Headers = HashMap<HeaderName, HeaderValue>;
+pub(super) type HttpError = StreamableHttpError<reqwest::Error>;
+
+/// The protocol sets these itself.
+const RESERVED: [&str; 5] = ["accept", "content-type", "content-length", "mcp-session-id", "last-event-id"];
+
+#[derive(Clone)]
+pub(super) struct Remote {
+    pub client: Client,
+    pub url: Url,
+    headers: Headers,
+    tokens: Option<Arc<Tokens>>,
+    ended: CancellationToken,
+}
+
+impl Remote {
+    pub async fn new(endpoint: &McpEndpoint, server: &Server, ended: &CancellationToken) -> Result<Self, String> {
+        let url = Url::parse(endpoint.url.expose()).map_err(|error| format!("its url is not valid: {error}"))?;
+        let mut headers = Headers::new();
+        for (name, value) in &endpoint.headers {
+            let bad = || format!("its header {name:?} cannot be sent: check it for odd characters");
+            let name = HeaderName::try_from(name.trim()).map_err(|_| bad())?;
+            let mut value = HeaderValue::try_from(value.expose().trim()).map_err(|_| bad())?;
+            value.set_sensitive(true);
+            if !RESERVED.contains(&name.as_str()) {
+                headers.insert(name, value);
+            }
+        }
+        let client = client(&url).await?;
+        Ok(Self { client, url, headers, tokens: server.tokens.clone(), ended: ended.clone() })
+    }
+
+    pub fn streamable(&self) -> StreamableHttpClientTransport<Self> {
+        let mut retry = ExponentialBackoff::default();
+        retry.max_times = Some(3);
+        // rmcp would start a new session after a 404 and send the call again, unseen.
+        let mut config =
+            StreamableHttpClientTransportConfig::with_uri(self.url.as_str()).reinit_on_expired_session(false);
+        config.retry_config = Arc::new(retry);
+        StreamableHttpClientTransport::with_client(self.clone(), config)
+    }
+
+    /// Sends a request with the entry's headers. After a 401, which means that nothing was done, it goes once more
+    /// with a new token.
+    pub async fn send<T, F: Future<Output = Result<T, HttpError>>>(
+        &self,
+        own_headers: Headers,
+        request: impl Fn(Headers) -> F,
+    ) -> Result<T, HttpError> {
+        let mut headers = self.headers.clone();
+        headers.extend(own_headers);
+        let Some(tokens) = &self.tokens else { return request(headers).await.map_err(tidy) };
+        let token = tokens.header(None).await.map_err(io::Error::other)?;
+        headers.insert(AUTHORIZATION, token.clone());
+        match request(headers.clone()).await {
+            Err(error) if is_unauthorized(&error) => {}
+            outcome => return outcome.map_err(tidy),
+        }
+        headers.insert(AUTHORIZATION, tokens.header(Some(token)).await.map_err(io::Error::other)?);
+        request(headers).await.map_err(tidy)
+    }
+}
+
+/// One client for this machine, which no proxy could reach, and one for the rest. Each reads the system's
+/// certificates, which is too slow to repeat.
+pub(super) async fn client(url: &Url) -> Result<Client, String> {
+    static CLIENTS: [OnceCell<Client>; 2] = [const { OnceCell::const_new() }; 2];
+    let local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+    let build = move || {
+        // Headers must not follow a redirect to another origin, and only 307 and 308 keep a POST what it is.
+        let redirects = redirect::Policy::custom(|attempt| {
+            let at_home = attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin());
+            let follow = at_home && matches!(attempt.status().as_u16(), 307 | 308) && attempt.previous().len() <= 5;
+            if follow { attempt.follow() } else { attempt.stop() }
+        });
+        // A kept connection that the server has just closed would leave a call's outcome unknown.
+        let builder = Client::builder().redirect(redirects).referer(false).pool_max_idle_per_host(0);
+        let builder = builder.user_agent(concat!("troika/", env!("CARGO_PKG_VERSION")));
+        if local { builder.no_proxy() } else { builder }.build().map_err(|error| describe(&error))
+    };
+    let build = async || tokio::task::spawn_blocking(build).await.map_err(|error| error.to_string())?;
+    CLIENTS[usize::from(local)].get_or_try_init(build).await.cloned()
+}
+
+fn is_unauthorized(error: &HttpError) -> bool {
+    match error {
+        HttpError::AuthRequired(_) => true,
+        HttpError::Client(error) => error.status() == Some(StatusCode::UNAUTHORIZED),
+        HttpError::UnexpectedServerResponse(answer) => answer.starts_with("HTTP 401"),
+        _ => false,
+    }
+}
+
+/// Whether a request was turned away for now, by a server whose session is still good.
+pub(crate) fn is_passing(error: &(dyn Error + 'static)) -> bool {
+    matches!(error.downcast_ref(), Some(HttpError::HttpStatus(answer)) if answer.status == 429)
+}
+
+/// Names the cause, in few words and without the address, which may hold a key.
+fn tidy(error: HttpError) -> HttpError {
+    let plainly = |cause: &str| HttpError::UnexpectedServerResponse(cause.to_owned().into());
+    match error {
+        HttpError::Client(error) => io::Error::other(describe(&error.without_url())).into(),
+        HttpError::AuthRequired(_) => plainly("HTTP 401 Unauthorized: check its headers or oauth"),
+        HttpError::InsufficientScope(_) => plainly("HTTP 403 Forbidden: its token lacks a scope"),
+        HttpError::UnexpectedServerResponse(answer) => plainly(&first_words(&answer)),
+        error => error,
+    }
+}
+
+/// The start of a reply on one line. No word is cut, since half a key would escape the mask.
+pub(super) fn first_words(reply: &str) -> String {
+    let line = text::one_line(reply, 400);
+    if line.ends_with('…') { format!("{}…", line.trim_end_matches(|letter| letter != ' ')) } else { line }
+}
+
+impl StreamableHttpClient for Remote {
+    type Error = reqwest::Error;
+
+    async fn post_message(
+        &self,
+        uri: Arc<str>,
+        message: ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        _: Option<String>,
+        headers: Headers,
+    ) -> Result<StreamableHttpPostResponse, HttpError> {
+        let mut limits = StreamableHttpResponseLimits::default();
+        (limits.max_sse_event_size, limits.max_json_response_size) = (LARGEST_MESSAGE, LARGEST_MESSAGE);
+        self.send(headers, |headers| {
+            let (uri, message, session) = (uri.clone(), message.clone(), session.clone());
+            self.client.post_message_with_response_limits(uri, message, session, None, headers, limits)
+        })
+        .await
+    }
+
+    async fn delete_session(
+        &self,
+        uri: Arc<str>,
+        session: Arc<str>,
+        _: Option<String>,
+        headers: Headers,
+    ) -> Result<(), HttpError> {
+        self.send(headers, |headers| self.client.delete_session(uri.clone(), session.clone(), None, headers)).await
+    }
+
+    async fn get_stream(
+        &self,
+        uri: Arc<str>,
+        session: Option<Arc<str>>,
+        last_event: Option<String>,
+        _: Option<String>,
+        headers: Headers,
+    ) -> Result<BoxedSseResponse, HttpError> {
+        let stream = self.send(headers, |headers| {
+            let (uri, session, last_event) = (uri.clone(), session.clone(), last_event.clone());
+            self.client.get_stream_with_max_sse_event_size(uri, session, last_event, None, headers, LARGEST_MESSAGE)
+        });
+        let stream = stream.await;
+        // On a first GET, a 404 may only mean that the server has no such route.
+        if last_event.is_some() && matches!(stream, Err(HttpError::SessionExpired)) {
+            self.ended.cancel();
+        }
+        stream
+    }
+}
