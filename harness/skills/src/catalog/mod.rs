@@ -1,0 +1,107 @@
+//! Every skill that a project can use.
+
+mod bundled;
+mod search;
+mod skill;
+mod tool_names;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use troika_config::Settings;
+use troika_core::paths;
+
+pub use bundled::BundledSkills;
+pub use skill::{Category, RequiredSecret, Skill};
+
+/// The skills of the bundle, the user and the project, whether they are switched on or not.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Catalog {
+    /// Sorted by name. No two share a name, and no [`Skill::path`] equals or contains another.
+    pub skills: Vec<Skill>,
+    pub skipped: Vec<Skipped>,
+}
+
+/// A file or folder that gave no skill.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Skipped {
+    pub path: PathBuf,
+    pub reason: String,
+}
+
+impl fmt::Display for Skipped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "skipped {}: {}", self.path.display(), self.reason)
+    }
+}
+
+impl Catalog {
+    /// Reads the bundled skills, then `.agents/skills` and `skills` in the user's folder and in the project. On equal
+    /// names the later wins.
+    pub fn load(settings: &Settings, bundled: &BundledSkills) -> Self {
+        let (project, mut catalog) = (&settings.project, Self::default());
+        let bundled = bundled.write_out(project).unwrap_or_else(|error| {
+            catalog.skip(&project.home, format!("the bundled skills cannot be written out: {error}"));
+            None
+        });
+        let folders = project.user_dir.iter().chain(project.is_trusted().then_some(&project.root));
+        let roots = folders.flat_map(|folder| [".agents/skills", "skills"].map(|root| folder.join(root)));
+        let mut names = BTreeMap::new();
+        for (rank, root) in bundled.into_iter().chain(roots).enumerate() {
+            catalog.read_root(&root, rank, &mut names);
+        }
+        let mut ranked: Vec<_> = names.into_values().collect();
+        ranked.sort_by_key(|(rank, _)| std::cmp::Reverse(*rank));
+        catalog.skills = ranked.into_iter().map(|(_, skill)| skill).collect();
+        separate_paths(&mut catalog.skills);
+        catalog.skills.sort_by(|a, b| a.name.cmp(&b.name));
+        catalog
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Skill> {
+        self.skills.iter().find(|skill| skill.name == name)
+    }
+
+    fn read_root(&mut self, root: &Path, rank: usize, names: &mut BTreeMap<String, (usize, Skill)>) {
+        let mut found = search::find(root, self);
+        // Installed skills win over the others of their root, and those over the public ones.
+        found.sort_by_key(|found| (!found.relative.starts_with("public/"), found.relative.starts_with("custom/")));
+        for found in found {
+            let file = root.join(&found.relative).join(crate::SKILL_MD);
+            match Skill::read(found.dir, &found.relative) {
+                Err(reason) => self.skip(&file, reason),
+                Ok(skill) => match names.insert(skill.name.clone(), (rank, skill)) {
+                    Some((same, loser)) if same == rank => {
+                        self.skip(&loser.dir, format!("{} has the same name, `{}`", file.display(), loser.name));
+                    }
+                    _ => {}
+                },
+            }
+        }
+    }
+
+    fn skip(&mut self, path: &Path, reason: impl ToString) {
+        self.skipped.push(Skipped { path: path.into(), reason: reason.to_string() });
+    }
+}
+
+/// Skills of different roots may want the same place. The earlier in `skills` keeps it, and the other moves from
+/// `custom/x` to `custom-2/x`.
+fn separate_paths(skills: &mut [Skill]) {
+    let mut taken = BTreeSet::<String>::new();
+    let mut claim = |path: &str| {
+        let folder = format!("{path}/");
+        let is_inside = folder.match_indices('/').any(|(end, _)| taken.contains(&folder[..=end]));
+        let contains = taken.range(folder.clone()..).next().is_some_and(|next| next.starts_with(&folder));
+        !is_inside && !contains && taken.insert(folder)
+    };
+    let displaced: Vec<_> = skills.iter_mut().filter(|skill| !claim(&skill.path)).collect();
+    for skill in displaced {
+        let start = paths::SKILLS.len() + 1;
+        let (top, rest) = skill.path.split_at(skill.path[start..].find('/').map_or(skill.path.len(), |at| start + at));
+        skill.path = (2..).map(|number| format!("{top}-{number}{rest}")).find(|path| claim(path)).unwrap_or_default();
+    }
+}
