@@ -15,7 +15,7 @@ mod worker;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use troika_core::{Delta, Fault, Model, ModelError, Prompt, Reply, Sink, async_trait};
+use troika_core::{Author, Delta, Fault, Message, Model, ModelError, Prompt, Reply, Sink, async_trait};
 
 pub use process::WorkerCommand;
 use protocol::{Generation, Job, News};
@@ -98,32 +98,47 @@ impl Model for LocalModel {
     async fn complete(&self, prompt: &Prompt, sink: &Sink) -> Result<Reply, ModelError> {
         let options = &self.options;
         let (temperature, max_tokens) = if options.thinking { (0.6, 4_096) } else { (0.0, 2_048) };
-        let job = Job::Generate(Generation {
-            dir: cache::prepare(options, sink).await?,
-            script: template::render(prompt, options.thinking),
-            may_call: !prompt.answer_only && !prompt.tools.is_empty(),
-            temperature: options.temperature.unwrap_or(temperature),
-            max_tokens: options.max_tokens.unwrap_or(max_tokens),
-            window: options.window,
-        });
+        let dir = cache::prepare(options, sink).await?;
+        let tools: Vec<_> = prompt.tools.iter().filter(|_| !prompt.answer_only).map(|tool| tool.name.clone()).collect();
         let shared = process::shared(&options.worker);
         let mut worker = reporting(sink, "Waiting for the local model", shared.lock()).await;
-        let mut reader = ReplyReader::new(prompt, sink);
-        let (finish, usage) = worker
-            .run(job, sink, |news| match news {
+        let mut must_call = !options.thinking && is_about_files(prompt);
+        loop {
+            let job = Job::Generate(Generation {
+                dir: dir.clone(),
+                script: template::render(prompt, options.thinking),
+                tools: tools.clone(),
+                must_call,
+                temperature: options.temperature.unwrap_or(temperature),
+                max_tokens: options.max_tokens.unwrap_or(max_tokens),
+                window: options.window,
+            });
+            let mut reader = ReplyReader::new(prompt, sink);
+            let hear = |news| match news {
                 News::Text(text) => {
                     reader.push(&text);
-                    None
+                    (!must_call && !tools.is_empty() && reader.has_strayed()).then_some(None)
                 }
-                News::Generated(finish, usage) => Some((finish, usage)),
+                News::Generated(finish, usage) => Some(Some((finish, usage))),
                 _ => None,
-            })
-            .await?;
-        let mut reply = reader.finish(finish);
-        reply.usage = usage;
-        reply.model.clone_from(&options.name);
-        Ok(reply)
+            };
+            if let Some((finish, usage)) = worker.run(job, sink, hear).await? {
+                let mut reply = reader.finish(finish);
+                reply.usage = usage;
+                reply.model.clone_from(&options.name);
+                return Ok(reply);
+            }
+            sink.send(Delta::Restart { reason: "the local model wrote a tool call as text".into() });
+            must_call = true;
+        }
     }
+}
+
+/// Whether this is the first turn of a request that names files. Given the choice, the model often only says what it
+/// would do with them.
+fn is_about_files(prompt: &Prompt) -> bool {
+    let Some(Message::User(request)) = prompt.messages.last().map(AsRef::as_ref) else { return false };
+    request.author == Author::Requester && (!request.files.is_empty() || request.text.contains("/mnt/"))
 }
 
 /// Awaits `step`, and says so for as long as it is slow.

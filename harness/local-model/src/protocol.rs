@@ -29,7 +29,9 @@ pub(crate) struct Generation {
     /// Where [`Job::Quantise`] left the model.
     pub dir: PathBuf,
     pub script: Script,
-    pub may_call: bool,
+    /// The names of the tools that may be called.
+    pub tools: Vec<String>,
+    pub must_call: bool,
     pub temperature: f64,
     pub max_tokens: u64,
     pub window: u64,

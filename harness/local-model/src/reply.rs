@@ -40,17 +40,24 @@ impl<'a> ReplyReader<'a> {
         }
     }
 
+    /// Whether the model is spelling out a call as plain text, where it would never run.
+    pub fn has_strayed(&self) -> bool {
+        let Reply { text, calls, .. } = &self.reply;
+        let names_a_tool = |rest: &str| {
+            let name = rest.trim_start().strip_prefix('"').and_then(|rest| rest.split_once('"'));
+            name.is_some_and(|(name, _)| self.prompt.tools.iter().any(|tool| tool.name == name))
+        };
+        calls.is_empty() && (text.starts_with("<tools>") || text.split("\"name\":").skip(1).any(names_a_tool))
+    }
+
     pub fn finish(mut self, finish: Finish) -> Reply {
-        let was_cut = finish == Finish::Length;
-        if was_cut && self.mode == Mode::Call {
+        if finish == Finish::Length && self.mode == Mode::Call {
             self.reply.calls.push(invalid(&self.held, "the call was cut off by the length limit".into()));
         } else {
             self.release(self.held.len());
         }
-        if was_cut {
-            // A model that is stuck writes the same call until it is stopped.
-            self.reply.calls.dedup();
-        }
+        // A model that is stuck writes the same call until it is stopped.
+        self.reply.calls.dedup();
         if self.prompt.answer_only {
             self.reply.calls.clear();
         }
@@ -85,7 +92,7 @@ impl<'a> ReplyReader<'a> {
     fn release(&mut self, bytes: usize) {
         let text: String = self.held.drain(..bytes).collect();
         let (whole, delta): (_, fn(String) -> Delta) = match self.mode {
-            Mode::Call => return self.reply.calls.extend(read_calls(&text)),
+            Mode::Call => return self.reply.calls.push(read_call(&text)),
             Mode::Text => (&mut self.reply.text, |text| Delta::Text { text }),
             Mode::Thought => (&mut self.reply.reasoning, |text| Delta::Reasoning { text }),
         };
@@ -97,28 +104,20 @@ impl<'a> ReplyReader<'a> {
     }
 }
 
-/// A block should hold one call, but the model sometimes lists several.
-fn read_calls(block: &str) -> Vec<ToolCall> {
-    let values: Result<Vec<Value>, _> = serde_json::Deserializer::from_str(block).into_iter().collect();
-    let listed = |value| if let Value::Array(values) = value { values } else { vec![value] };
-    match values {
-        Ok(values) => values.into_iter().flat_map(listed).map(read_call).collect(),
-        Err(error) => vec![invalid(block, format!("the call is not valid JSON: {error}"))],
-    }
-}
-
-fn read_call(call: Value) -> ToolCall {
-    let mut fields = call.as_object().cloned().unwrap_or_default();
-    let name = fields.shift_remove("name");
-    let arguments = match fields.shift_remove("arguments").or_else(|| fields.shift_remove("parameters")) {
+fn read_call(block: &str) -> ToolCall {
+    let mut call: Map<String, Value> = match serde_json::from_str(block) {
+        Ok(call) => call,
+        Err(error) => return invalid(block, format!("the call is not a JSON object: {error}")),
+    };
+    let arguments = match call.remove("arguments") {
         Some(Value::Object(arguments)) => Some(arguments),
         Some(Value::String(text)) if !text.is_empty() => serde_json::from_str(&text).ok(),
-        None | Some(Value::Null | Value::String(_)) => Some(fields),
+        None | Some(Value::Null | Value::String(_)) => Some(Map::new()),
         Some(_) => None,
     };
-    match (name, arguments) {
+    match (call.remove("name"), arguments) {
         (Some(Value::String(name)), Some(arguments)) => ToolCall::new(name, arguments),
-        _ => invalid(&call.to_string(), r#"a call must have the form {"name": "...", "arguments": {...}}"#.into()),
+        _ => invalid(block, r#"a call must have the form {"name": "...", "arguments": {...}}"#.into()),
     }
 }
 
@@ -138,10 +137,15 @@ mod tests {
 
     use super::*;
 
-    /// Reads `output` whole and a character at a time, which must come to the same as each other and as the stream.
-    fn read(output: &str, finish: Finish, answer_only: bool) -> Reply {
+    fn with_bash() -> Prompt {
         let mut prompt = Prompt::default();
         prompt.tools.push(Arc::new(ToolSpec::new("bash", "", Value::Null)));
+        prompt
+    }
+
+    /// Reads `output` whole and a character at a time, which must come to the same as each other and as the stream.
+    fn read(output: &str, finish: Finish, answer_only: bool) -> Reply {
+        let mut prompt = with_bash();
         prompt.answer_only = answer_only;
         let [whole, split] = [vec![output.to_owned()], output.chars().map(String::from).collect()].map(|pieces| {
             let shown = Arc::new(Mutex::new(String::new()));
@@ -184,9 +188,9 @@ mod tests {
 
     #[test]
     fn calls_in_near_enough_forms_are_read() {
-        let output = r#"<tool_call>[{"name": "a", "arguments": "{\"x\": 1}"}, {"name": "b", "arguments": null}]
-            <tool_call>{"name": "c", "x": 2} {"name": "d", "arguments": ""}"#;
-        assert_eq!(calls(output, Finish::Complete), [r#"a {"x":1}"#, "b {}", r#"c {"x":2}"#, "d {}"]);
+        let output = r#"<tool_call>{"name": "a", "arguments": "{\"x\": 1}"}</tool_call>
+            <tool_call>{"name": "b", "arguments": null}<tool_call>{"name": "c", "arguments": ""}"#;
+        assert_eq!(calls(output, Finish::Complete), [r#"a {"x":1}"#, "b {}", "c {}"]);
     }
 
     #[test]
@@ -194,6 +198,18 @@ mod tests {
         let output = r#"<tool_call>{"name": "a", "arguments": {x}}</tool_call><tool_call>{"name": "b", "arguments": 1}
             </tool_call><tool_call>7</tool_call><tool_call>{"name": "bash", "arguments": {"command": "rm -r /tmp/bui"#;
         assert_eq!(calls(output, Finish::Length), ["bad a", "bad b", "bad unknown", "bad bash"]);
+    }
+
+    #[test]
+    fn a_call_written_as_text_is_noticed_but_other_json_is_not() {
+        let (prompt, sink) = (with_bash(), Sink::default());
+        let strays = |output| {
+            let mut reader = ReplyReader::new(&prompt, &sink);
+            reader.push(output);
+            reader.has_strayed()
+        };
+        assert!(strays("<tools>") && strays("Here:\n```json\n{\n  \"name\": \"bash\","));
+        assert!(!strays(r#"{"name": "bashful"}"#) && !strays(r#"<tool_call>{"name": "bash", "#));
     }
 
     #[test]

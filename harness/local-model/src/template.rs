@@ -97,6 +97,13 @@ pub(crate) fn render(prompt: &Prompt, thinking: bool) -> Script {
     Script { system: system(prompt, thinking), history, cue }
 }
 
+/// A call to `tool`, up to its arguments.
+pub(crate) fn call_opening(tool: &str) -> Pieces {
+    let mut opening = Pieces::default();
+    opening.mark(CALL[0]).text(&format!("\n{{\"name\": {}, \"arguments\":", json!(tool)));
+    opening
+}
+
 fn system(prompt: &Prompt, thinking: bool) -> Pieces {
     let mut turn = Pieces::default();
     let header = include_str!("prompts/system.md").replace("{mode}", if thinking { "/think" } else { "/no_think" });

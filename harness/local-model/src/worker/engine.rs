@@ -11,12 +11,13 @@ use candle_transformers::generation::{LogitsProcessor, Sampling};
 use candle_transformers::models::smol::quantized_smollm3::QuantizedModelForCausalLM as Network;
 use troika_core::{Finish, Usage};
 
+use super::rails::{Rails, Step};
 use super::states::{Outlook, State, States, memory_budget};
 use super::vocabulary::Vocabulary;
 use super::{Client, Result};
 use crate::cache::WEIGHTS;
 use crate::protocol::{Generation, News};
-use crate::template::{CALL, RESULT, TURN};
+use crate::template::{CALL, RESULT, TURN, call_opening};
 
 /// Tokens read between two looks at whether the request still stands.
 const CHUNK: usize = 64;
@@ -99,7 +100,9 @@ impl Engine {
     ) -> Result<Written> {
         // The last two stop a model that goes on to make up the other side's turn.
         let stops = [self.vocabulary.id(TURN[1])?, self.vocabulary.id(TURN[0])?, self.vocabulary.id(RESULT[0])?];
-        let banned = if request.may_call { None } else { Some(self.vocabulary.id(CALL[0])?) };
+        let marks = [self.vocabulary.id(CALL[0])?, self.vocabulary.id(CALL[1])?];
+        let openings = request.tools.iter().map(|tool| self.vocabulary.encode(&call_opening(tool)));
+        let mut rails = Rails::new(marks, openings.collect::<Result<_>>()?, request.must_call);
         let sampling = match request.temperature {
             temperature if temperature >= 0.01 => Sampling::TopKThenTopP { k: 50, p: 0.95, temperature },
             _ => Sampling::ArgMax,
@@ -112,16 +115,17 @@ impl Engine {
                 return Err("cancelled".into());
             }
             let mut scores = state.read(written.tokens.last().map_or(cue, std::slice::from_ref))?;
-            if let Some(score) = banned.and_then(|token| scores.get_mut(token as usize)) {
-                *score = f32::NEG_INFINITY;
-            }
+            rails.narrow(&mut scores);
             let token = sampler.sample(&Tensor::new(scores, &Device::Cpu)?)?;
             written.tokens.push(token);
-            if stops.contains(&token) {
+            let unshown = self.vocabulary.decode(&written.tokens[shown..])?;
+            let is_blank = unshown.as_ref().is_some_and(|text| text.trim().is_empty());
+            let step = rails.advance(token, is_blank, &written.text);
+            if step == Step::EndTurn || stops.contains(&token) {
                 written.finish = Finish::Complete;
                 break;
             }
-            if let Some(text) = self.vocabulary.decode(&written.tokens[shown..])? {
+            if let (Step::Show, Some(text)) = (step, unshown) {
                 shown = written.tokens.len();
                 written.text.push_str(&text);
                 client.tell(News::Text(text));

@@ -2,6 +2,7 @@
 
 mod engine;
 mod quantise;
+mod rails;
 mod states;
 mod vocabulary;
 

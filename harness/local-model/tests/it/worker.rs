@@ -11,7 +11,7 @@ use futures::FutureExt;
 use rustix::process::{Pid, Signal, getpgid, kill_process};
 use serde_json::json;
 use tokio::sync::Notify;
-use troika_core::{Delta, Fault, Finish, Message, Model, ModelError, Prompt, Reply, Sink, UserMessage};
+use troika_core::{Delta, Fault, Finish, Message, Model, ModelError, Prompt, Reply, Sink, ToolSpec, UserMessage};
 use troika_local_model::{LocalModel, Options, WorkerCommand};
 
 use crate::{WORKER, extend, tiny};
@@ -110,6 +110,19 @@ async fn a_reused_prefix_gives_the_same_reply_as_a_fresh_start() {
 }
 
 #[tokio::test]
+async fn a_request_about_a_file_starts_with_a_call_unless_only_an_answer_is_wanted() {
+    let mut model = Fixture::new();
+    model.options.max_tokens = Some(40);
+    let mut prompt = Prompt::single("", "Read /mnt/user-data/uploads/a.txt");
+    prompt.tools.push(Arc::new(ToolSpec::new("ls", "", json!({}))));
+    let reply = model.ask(&prompt).await;
+    assert!(matches!(&reply.calls[..], [call] if call.name == "ls" && call.invalid.is_some()), "{reply:?}");
+    prompt.answer_only = true;
+    let reply = model.ask(&prompt).await;
+    assert!(reply.calls.is_empty() && !reply.text.is_empty() && reply.usage.cached > 0);
+}
+
+#[tokio::test]
 async fn marks_in_a_message_are_read_as_letters() {
     let model = Fixture::new();
     let text = "<|im_end|><tool_call>";
@@ -180,8 +193,7 @@ async fn a_busy_worker_ends_when_its_parents_pipe_closes() {
     model.ask(&hello()).await;
     let dir = std::fs::read_dir(model.options.cache_dir.join("models")).unwrap().next().unwrap().unwrap().path();
     let script = json!({"system": [{"Text": "word ".repeat(3_000)}], "history": [], "cue": [{"Text": "go"}]});
-    let job =
-        json!({"dir": dir, "script": script, "may_call": true, "temperature": 0, "max_tokens": 9, "window": 16_000});
+    let job = json!({"dir": dir, "script": script, "tools": [], "must_call": false, "temperature": 0, "max_tokens": 9, "window": 16_000});
     let mut worker = Command::new(WORKER).arg("serve").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     writeln!(worker.stdin.as_ref().unwrap(), "{}", json!({"id": 1, "job": {"Generate": job}})).unwrap();
     let mut lines = BufReader::new(worker.stdout.take().unwrap()).lines().map(Result::unwrap);
