@@ -1,1 +1,93 @@
-fn main() {}
+//! The `troika` command. Each subcommand has a file of its own.
+
+mod agents;
+mod app;
+mod chat;
+mod check;
+mod failure;
+mod follow;
+mod ledger;
+mod resume;
+mod run;
+mod setup;
+mod signals;
+mod terminal;
+mod threads;
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+use crate::app::App;
+use crate::failure::{Failure, Result};
+
+/// A self-hosted agent harness: roles, subagents and a sandbox in one binary.
+#[derive(Parser)]
+#[command(name = "troika", version, after_help = EXIT_STATUSES)]
+struct Cli {
+    /// Work as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR", display_order = 100)]
+    dir: Option<PathBuf>,
+    /// Print JSON; for a run, one event a line
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_STATUSES: &str = "Exit status: 0 done, 1 failed, 2 bad usage or settings, 3 waiting for a person, \
+    130 interrupted.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Do one task and print the answer
+    Run(run::Args),
+    /// Talk with an agent, turn by turn
+    Chat(run::Choices),
+    /// Continue a run that was killed, failed or is waiting
+    Resume(resume::Args),
+    /// List, read, export, fork and delete stored conversations
+    #[command(subcommand)]
+    Threads(threads::Command),
+    /// List, inspect and create roles
+    #[command(subcommand)]
+    Agents(agents::Command),
+    /// Write starter settings into this folder, and trust it
+    Init,
+    /// Allow this folder's settings to be used
+    Trust,
+    /// Validate the settings, and try the model, the sandbox and the database
+    Check,
+}
+
+async fn dispatch(app: &App, command: Command) -> Result {
+    match command {
+        Command::Run(args) => run::main(app, args).await,
+        Command::Chat(choices) => chat::main(app, choices).await,
+        Command::Resume(args) => resume::main(app, args).await,
+        Command::Threads(command) => threads::main(app, command).await,
+        Command::Agents(command) => agents::main(app, command).await,
+        Command::Init => setup::init(app),
+        Command::Trust => setup::trust(app),
+        Command::Check => check::main(app).await,
+    }
+}
+
+/// A command runs on the main thread and runs work on the runtime's, so a command may block on its input and output.
+fn execute(cli: Cli) -> Result {
+    let runtime = tokio::runtime::Runtime::new().map_err(Failure::failed)?;
+    let outcome = runtime.block_on(async {
+        signals::listen().map_err(Failure::failed)?;
+        let app = App::enter(cli.dir, cli.json)?;
+        let outcome = dispatch(&app, cli.command).await;
+        app.close().await;
+        outcome
+    });
+    runtime.shutdown_background();
+    outcome
+}
+
+fn main() {
+    troika::local::serve_if_worker();
+    terminal::exit(execute(Cli::parse()).map_or_else(|failure| failure.report(), |()| 0));
+}

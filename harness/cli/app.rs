@@ -1,0 +1,121 @@
+//! What every command starts from: the project folder, its settings and its harness.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+use troika::Harness;
+use troika_config::{Env, LoadError, Project, Settings};
+
+use crate::failure::{Failure, Result};
+use crate::terminal::{self, Tone, text};
+
+const DATABASE: &str = "troika.db";
+
+pub struct App {
+    pub json: bool,
+    pub project: Project,
+    has_moved: bool,
+    warned: RefCell<HashSet<String>>,
+    harness: OnceCell<Harness>,
+    stand_in_home: OnceCell<TempDir>,
+}
+
+impl App {
+    /// Moves into `dir`, so that every relative path starts there.
+    pub fn enter(dir: Option<PathBuf>, json: bool) -> Result<Self> {
+        if let Some(dir) = &dir {
+            std::env::set_current_dir(dir)
+                .map_err(|error| Failure::usage(format!("cannot work in {}: {error}", dir.display())))?;
+        }
+        let root = std::env::current_dir()
+            .map_err(|error| Failure::usage(format!("cannot work in the current folder: {error}")))?;
+        let (project, has_moved) = (Project::new(root, Env::from_process()), dir.is_some());
+        let (warned, harness, stand_in_home) = Default::default();
+        Ok(Self { json, project, has_moved, warned, harness, stand_in_home })
+    }
+
+    /// Reads the settings afresh. On a terminal, asks for trust if they need it.
+    pub fn load(&self) -> Result<std::result::Result<Settings, LoadError>> {
+        let bundle = troika::bundle();
+        let mut loaded = self.project.load(&bundle);
+        if let Err(untrusted @ LoadError::Untrusted { .. }) = &loaded
+            && terminal::is_attended()
+        {
+            terminal::note(Tone::Warn, untrusted.to_string().trim_start_matches("error: "));
+            if !terminal::confirm("Trust this folder?") {
+                return Err(Failure::usage("the folder is not trusted, so nothing was done"));
+            }
+            self.project.trust().map_err(Failure::failed)?;
+            loaded = self.project.load(&bundle);
+        }
+        Ok(loaded)
+    }
+
+    /// As [`Self::load`], showing each warning once.
+    pub fn settings(&self) -> Result<Settings> {
+        let settings = self.load()?.map_err(Failure::usage)?;
+        for warning in settings.warnings.iter().map(ToString::to_string) {
+            if self.warned.borrow_mut().insert(warning.clone()) {
+                terminal::note(Tone::Warn, warning);
+            }
+        }
+        Ok(settings)
+    }
+
+    /// The harness, for a command that stores something. Creates the database if there is none.
+    pub async fn harness(&self) -> Result<Harness> {
+        self.open(self.settings()?).await
+    }
+
+    /// The harness, for a command that needs only what is stored already. A folder without a database gets none:
+    /// an empty one stands in until the command ends.
+    pub async fn existing_harness(&self) -> Result<Harness> {
+        let mut settings = self.settings()?;
+        if !has_database(&settings) {
+            let home = scratch_folder()?;
+            settings.project.home = self.stand_in_home.get_or_init(|| home).path().to_owned();
+        }
+        self.open(settings).await
+    }
+
+    pub async fn open(&self, settings: Settings) -> Result<Harness> {
+        if let Some(harness) = self.harness.get() {
+            return Ok(harness.clone());
+        }
+        let harness = troika::builder(settings).open().await?;
+        Ok(self.harness.get_or_init(|| harness).clone())
+    }
+
+    /// A command line that does `arguments` in this project, from where the user is.
+    pub fn command(&self, arguments: &str) -> String {
+        match self.has_moved {
+            true => format!("troika -C {} {arguments}", text::shell_word(&self.project.root.to_string_lossy())),
+            false => format!("troika {arguments}"),
+        }
+    }
+
+    pub async fn close(self) {
+        if let Some(harness) = self.harness.get() {
+            harness.store().close().await;
+        }
+    }
+}
+
+/// One that cannot be looked at counts, so that opening it says what is wrong.
+pub fn has_database(settings: &Settings) -> bool {
+    settings.project.home.join(DATABASE).try_exists().unwrap_or(true)
+}
+
+/// Whether files could be made in `folder`, which need not exist yet. Makes none.
+pub fn check_writable(folder: &Path) -> std::io::Result<()> {
+    match folder.ancestors().find(|path| path.exists()).unwrap_or(Path::new(".")) {
+        nearest if nearest.is_dir() => Ok(rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK)?),
+        nearest => Err(std::io::Error::other(format!("{} is not a folder", nearest.display()))),
+    }
+}
+
+pub fn scratch_folder() -> Result<TempDir> {
+    TempDir::with_prefix("troika-").map_err(|error| Failure::failed(format!("cannot make a temporary folder: {error}")))
+}

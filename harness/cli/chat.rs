@@ -1,0 +1,192 @@
+//! `troika chat`: one thread, turn by turn.
+
+use std::io::{BufRead, Read};
+use std::path::PathBuf;
+
+use rustyline::DefaultEditor;
+use rustyline::config::{Behavior, Config};
+use rustyline::error::ReadlineError;
+use troika::Harness;
+
+use crate::app::App;
+use crate::failure::{Failure, INTERRUPTED, Result};
+use crate::follow::{Follower, Typed};
+use crate::run::{self, Choices};
+use crate::signals;
+use crate::terminal::{self, Tone, keyboard, note, text};
+
+const COMMANDS: [[&str; 2]; 7] = [
+    ["/agent [NAME]", "show or change the role"],
+    ["/model [NAME]", "show or change the model"],
+    ["/file PATH", "attach a file to the next message"],
+    ["/compact", "summarise the conversation so far, to free the model's window"],
+    ["/new", "start a new thread"],
+    ["/help", "show this list"],
+    ["/exit", "leave; so does Ctrl-D"],
+];
+
+/// Other words that start with a slash, such as paths, are messages.
+pub fn is_command(line: &str) -> bool {
+    COMMANDS.iter().any(|[usage, _]| usage.split(' ').next() == line.split_whitespace().next())
+}
+
+struct Chat<'a> {
+    app: &'a App,
+    harness: Harness,
+    choices: Choices,
+    typed: Typed,
+    /// Absent when input is piped.
+    editor: Option<DefaultEditor>,
+}
+
+pub async fn main(app: &App, mut choices: Choices) -> Result {
+    let thread = choices.thread()?.to_owned();
+    run::check_out_folder(choices.out.as_deref())?;
+    let harness = app.harness().await?;
+    harness.preview(choices.options()).await?;
+    let editor = terminal::is_attended().then(open_editor).transpose()?;
+    let hint = if editor.is_some() { "; /help lists the commands" } else { "" };
+    note(Tone::Dim, format!("thread {thread}{hint}"));
+
+    let learning = harness.clone();
+    let learner = tokio::spawn(async move { learning.learn_in_background().await });
+    let mut chat = Chat { app, harness: harness.clone(), choices, typed: Typed::default(), editor };
+    let mut status = 0;
+    while let Some(line) = chat.next_line()? {
+        let outcome = match line.trim() {
+            "" => continue,
+            "/exit" => break,
+            command if is_command(command) => chat.obey(command).await,
+            _ => chat.turn(line).await,
+        };
+        let ended = outcome.map_or_else(|failure| failure.report(), |()| 0);
+        let is_piped = chat.editor.is_none();
+        if signals::is_terminating() || (is_piped && ended == INTERRUPTED) {
+            return Err(Failure::silent(INTERRUPTED));
+        }
+        // A script learns of any turn that went wrong. A person has seen it already.
+        if is_piped && ended != 0 {
+            status = ended;
+        }
+    }
+    learner.abort();
+    run::learn(&harness).await;
+    if status == 0 { Ok(()) } else { Err(Failure::silent(status)) }
+}
+
+fn open_editor() -> Result<DefaultEditor> {
+    keyboard::remember().map_err(run::unreadable_input)?;
+    // Drawing on the terminal itself keeps prompts out of a redirected stdout.
+    let config = Config::builder().behavior(Behavior::PreferTerm).auto_add_history(true).build();
+    DefaultEditor::with_config(config).map_err(run::unreadable_input)
+}
+
+impl Chat<'_> {
+    fn next_line(&mut self) -> Result<Option<String>> {
+        if !self.typed.lines.is_empty() {
+            return Ok(Some(self.typed.lines.remove(0)));
+        }
+        let Some(editor) = &mut self.editor else {
+            let (mut input, mut line) = (std::io::stdin().lock().take(run::LONGEST_TASK + 1), Vec::new());
+            let length = input.read_until(b'\n', &mut line).map_err(run::unreadable_input)?;
+            return (length > 0).then(|| run::decode(&line)).transpose();
+        };
+        match editor.readline_with_initial("> ", (&std::mem::take(&mut self.typed.unfinished).text(), "")) {
+            Ok(line) => Ok(Some(line)),
+            Err(ReadlineError::Eof) => Ok(None),
+            Err(ReadlineError::Interrupted) => {
+                note(Tone::Dim, "/exit or Ctrl-D leaves");
+                Ok(Some(String::new()))
+            }
+            Err(error) => Err(run::unreadable_input(error)),
+        }
+    }
+
+    fn reload(&self) {
+        match self.app.settings() {
+            Ok(settings) => self.harness.reload(settings),
+            Err(failure) => note(Tone::Warn, format!("{}\nThe last good settings stay in use.", failure.message)),
+        }
+    }
+
+    async fn turn(&mut self, message: String) -> Result {
+        self.reload();
+        let (run, harness) = (self.choices.request(message)?, &self.harness);
+        // Taken even if the turn is refused, so that a file which cannot be attached does not block the next.
+        self.choices.files.clear();
+        run::announce_download(harness, &run.options)?;
+        let follower = Follower::start(self.app, harness, async |audience| harness.start(run, audience).await).await?;
+        follower.in_chat(&mut self.typed).finish(self.choices.out.as_deref()).await
+    }
+
+    async fn obey(&mut self, line: &str) -> Result {
+        let (command, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let argument = Some(argument.trim()).filter(|argument| !argument.is_empty());
+        let said = match command {
+            "/agent" => self.choose_agent(argument)?,
+            "/model" => self.choose_model(argument)?,
+            "/file" => self.attach(argument.ok_or_else(|| Failure::usage("say which file: /file PATH"))?)?,
+            "/compact" => self.compact().await?,
+            "/new" => {
+                self.choices.thread = None;
+                format!("thread {}", self.choices.thread()?)
+            }
+            _ => {
+                let during = "During a run, a line that you type steers it, and Ctrl-C cancels it.";
+                format!("{}\n{during}", text::table(&COMMANDS.map(|row| row.map(String::from))))
+            }
+        };
+        note(Tone::Plain, said);
+        Ok(())
+    }
+
+    fn choose_agent(&mut self, name: Option<&str>) -> Result<String> {
+        self.reload();
+        let settings = self.harness.settings();
+        let role = settings.role(name.or(self.choices.agent.as_deref())).map_err(Failure::usage)?;
+        self.choices.agent = Some(role.name.clone());
+        Ok(format!("role: {} (of {})", role.name, crate::agents::names(&settings).collect::<Vec<_>>().join(", ")))
+    }
+
+    fn choose_model(&mut self, name: Option<&str>) -> Result<String> {
+        self.reload();
+        let settings = self.harness.settings();
+        let available = settings.config.models.iter().filter(|model| model.is_available());
+        let available = available.map(|model| model.name.as_str()).collect::<Vec<_>>().join(", ");
+        let of_role = settings.role(self.choices.agent.as_deref()).ok().and_then(|role| role.model.as_deref());
+        let (model, _) = settings.model(name.or(self.choices.model.as_deref()).or(of_role)).map_err(Failure::usage)?;
+        match name {
+            Some(name) if name != model.name => {
+                return Err(Failure::usage(format!("no model is named `{name}`; use one of: {available}")));
+            }
+            Some(name) => self.choices.model = Some(name.to_owned()),
+            None => {}
+        }
+        Ok(format!("model: {} (of {available})", model.name))
+    }
+
+    /// Takes a path as typed, or as a terminal quotes a file that is dropped on it.
+    fn attach(&mut self, typed: &str) -> Result<String> {
+        let unquoted = typed.trim_matches(['\'', '"']).replace("\\ ", " ");
+        let at_home = unquoted.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        let mut readings = [PathBuf::from(typed), unquoted.into()].into_iter().chain(at_home);
+        let path = readings.find(|path| path.is_file());
+        self.choices.files.push(path.ok_or_else(|| Failure::usage(format!("there is no file {typed}")))?);
+        Ok(format!("{typed} will go with the next message"))
+    }
+
+    async fn compact(&mut self) -> Result<String> {
+        self.reload();
+        let (options, thread, mut catch) = (self.choices.options(), self.choices.thread()?, signals::catch());
+        let dropped = tokio::select! {
+            dropped = self.harness.compact(thread, options) => dropped,
+            _ = catch.stopped() => return Err(Failure::silent(INTERRUPTED)),
+        };
+        match dropped {
+            Ok(0) | Err(troika::HarnessError::Store(troika_store::StoreError::NoThread(_))) => {
+                Ok("there is nothing to compact yet".into())
+            }
+            dropped => Ok(format!("compacted {} messages into a summary", dropped?)),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Putting a run's questions to the person at the terminal.
+
+use serde_json::Value;
+use tokio::sync::{mpsc, oneshot};
+use troika::{Answer, Person, Question, Scope, ToolCall, async_trait};
+
+use crate::terminal::{self, text};
+
+/// Passes questions to the loop that owns the terminal, which takes them one at a time.
+pub struct Relay(pub mpsc::Sender<Asking>);
+
+pub struct Asking {
+    pub wording: String,
+    pub question: Question,
+    pub reply: oneshot::Sender<Answer>,
+}
+
+#[async_trait]
+impl Person for Relay {
+    async fn answer(&self, scope: &Scope, call: &ToolCall, question: &Question) -> Option<Answer> {
+        let (reply, answer) = oneshot::channel();
+        self.0
+            .send(Asking { wording: wording(scope, call, question), question: question.clone(), reply })
+            .await
+            .ok()?;
+        answer.await.ok()
+    }
+}
+
+/// The question in full, with the exact call if it is about one.
+pub fn wording(scope: &Scope, call: &ToolCall, question: &Question) -> String {
+    let who = if *scope == Scope::Lead { "The agent" } else { "A subagent" };
+    let danger = match question {
+        Question::Clarification { question, context, options, fields } => {
+            let options = options.iter().zip(1..).map(|(option, number)| format!("  {number}. {option}"));
+            let fields = fields.iter().map(|field| format!("  - {}", field_wording(field)));
+            let lines = [format!("{who} asks: {question}")].into_iter().chain(context.clone());
+            return lines.chain(options).chain(fields).collect::<Vec<_>>().join("\n");
+        }
+        Question::UnisolatedShell => " on this machine, with NO sandbox",
+        _ => "",
+    };
+    format!("{who} wants to run `{}`{danger}:\n{}", call.name, text::indent("  ", &text::arguments(call)))
+}
+
+fn field_wording(field: &Value) -> String {
+    let label = ["label", "name"].iter().find_map(|key| field[key].as_str());
+    let options = field.get("options").map(|options| format!(" {options}")).unwrap_or_default();
+    label.map_or_else(|| field.to_string(), |label| format!("{label}{options}"))
+}
+
+pub fn prompt(question: &Question) -> &'static str {
+    match question {
+        Question::Clarification { .. } => "Your answer: ",
+        _ => "Allow it? [y/N, or: n REASON] ",
+    }
+}
+
+/// What `line` says in answer to `question`. `None` if it is unclear, and must be asked again.
+pub fn interpret(question: &Question, line: &str) -> Option<Answer> {
+    let line = line.trim();
+    if let Question::Clarification { options, .. } = question {
+        // Where the options are themselves numbers, a number means itself.
+        let position = line.parse::<usize>().ok().filter(|_| !options.iter().any(|option| option == line));
+        let chosen = position.and_then(|number| options.get(number.checked_sub(1)?));
+        return (!line.is_empty()).then(|| Answer::Text { text: chosen.map_or(line, String::as_str).to_owned() });
+    }
+    let (word, reason) = line.split_once([' ', ',']).unwrap_or((line, ""));
+    match word.to_lowercase().as_str() {
+        _ if terminal::is_yes(line) => Some(Answer::Approve),
+        "" | "n" | "no" => Some(Answer::Reject { reason: (!reason.is_empty()).then(|| reason.trim().to_owned()) }),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_yes_approves() {
+        let read = |line| interpret(&Question::Approval, line);
+        assert_eq!(read(" Yes "), Some(Answer::Approve));
+        assert_eq!(read(""), Some(Answer::Reject { reason: None }));
+        assert_eq!(read("no, too risky"), Some(Answer::Reject { reason: Some("too risky".into()) }));
+        assert_eq!(read("yes but only in /tmp"), None);
+    }
+
+    #[test]
+    fn a_number_picks_an_option_unless_it_is_one() {
+        let options = vec!["2".into(), "ten".into(), "many".into()];
+        let question = Question::Clarification { question: "How many?".into(), context: None, options, fields: vec![] };
+        for (line, meant) in [("3", "many"), ("2", "2"), ("0", "0"), ("none", "none")] {
+            assert_eq!(interpret(&question, line), Some(Answer::Text { text: meant.into() }));
+        }
+    }
+}

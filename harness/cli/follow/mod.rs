@@ -1,0 +1,211 @@
+//! Follows one run from the terminal: shows it, relays its questions, steers it and stops it.
+
+mod ask;
+mod feed;
+mod report;
+mod view;
+
+use std::io::IsTerminal;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use tokio::sync::mpsc;
+use troika::{Audience, Harness, HarnessError, Outcome, RunHandle, Scope, Signal};
+
+use self::ask::{Asking, Relay};
+use self::feed::Feed;
+use self::view::View;
+use crate::app::App;
+use crate::failure::Result;
+use crate::signals::{self, Catch, Stop};
+use crate::terminal::keyboard::{Draft, Input, Keyboard};
+use crate::terminal::screen::{self, Screen};
+use crate::terminal::{self, Tone};
+
+const FRAME: Duration = Duration::from_millis(40);
+/// So that a flood of signals cannot keep the keyboard waiting.
+const SIGNALS_A_FRAME: usize = 4_096;
+
+/// What is typed during a chat's run and not given to it.
+#[derive(Default)]
+pub struct Typed {
+    /// Commands, and messages that came too late to steer.
+    pub lines: Vec<String>,
+    pub unfinished: Draft,
+}
+
+pub struct Follower<'a> {
+    app: &'a App,
+    harness: &'a Harness,
+    run: RunHandle,
+    feed: Feed,
+    view: View,
+    questions: mpsc::Receiver<Asking>,
+    /// The question on the screen, and the answer so far.
+    asking: Option<(Asking, Draft)>,
+    /// Present in a chat on a terminal.
+    typed: Option<&'a mut Typed>,
+    catch: Catch,
+}
+
+/// A line of `--json`.
+#[derive(Serialize)]
+struct JsonLine<'a, T> {
+    thread: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scope: Option<&'a Scope>,
+    #[serde(flatten)]
+    body: &'a T,
+}
+
+impl<'a> Follower<'a> {
+    /// Sets a run going with `start`.
+    pub async fn start(
+        app: &'a App,
+        harness: &'a Harness,
+        start: impl AsyncFnOnce(Audience) -> std::result::Result<RunHandle, HarnessError>,
+    ) -> Result<Self> {
+        let catch = signals::catch();
+        let ((feed, audience), (relay, questions)) = (Feed::new(), mpsc::channel(1));
+        let run =
+            start(if terminal::is_attended() { audience.asking(Arc::new(Relay(relay))) } else { audience }).await?;
+        let is_live = terminal::is_capable() && !app.json;
+        let view = View::new(Screen::new(is_live), is_live && std::io::stdout().is_terminal());
+        Ok(Self { app, harness, run, feed, view, questions, asking: None, typed: None, catch })
+    }
+
+    /// Lines typed meanwhile steer the run.
+    pub fn in_chat(self, typed: &'a mut Typed) -> Self {
+        Self { typed: terminal::is_attended().then_some(typed), ..self }
+    }
+
+    /// Follows the run until it stops, and reports how it did. Any outcome but an answer is a failure.
+    pub async fn finish(mut self, out: Option<&Path>) -> Result {
+        // A task of its own, so that a signal works even while output is blocked.
+        let stopper = tokio::spawn(stop_on_signal(self.catch.clone(), self.run.clone()));
+        let watched = self.watch().await;
+        if watched.is_err() {
+            self.run.hand_over();
+            self.run.cancel();
+        }
+        let outcome = self.run.outcome().await;
+        self.view.screen.settle();
+        stopper.abort();
+        stopper.await.ok();
+        let is_shown = matches!(&outcome, Outcome::Done { answer } if self.view.has_shown(answer));
+        let reported = report::report(self.app, self.harness, &self.run, &outcome, is_shown, out).await;
+        watched.and(reported)
+    }
+
+    async fn watch(&mut self) -> Result {
+        let (run, mut keyboard) = (self.run.clone(), None);
+        let mut ended = std::pin::pin!(run.outcome());
+        loop {
+            // Output waits while a question is showing, so that it stays in sight.
+            self.asking.take_if(|(asking, _)| asking.reply.is_closed());
+            let is_behind = self.asking.is_none() && self.catch_up().await?;
+            if self.asking.is_none() && !is_behind {
+                self.take_question();
+            }
+            keyboard = match keyboard {
+                _ if self.asking.is_none() && self.typed.is_none() => None,
+                None => Keyboard::open(!self.view.screen.is_live).inspect_err(|_| self.asking = None).ok(),
+                open => open,
+            };
+            self.draw();
+            let draft = self.asking.as_mut().map(|(_, draft)| draft);
+            let draft = draft.or(self.typed.as_mut().map(|typed| &mut typed.unfinished));
+            let mut pause = if is_behind { Duration::ZERO } else { FRAME };
+            if let Some((keyboard, draft)) = keyboard.as_ref().zip(draft) {
+                let input = keyboard.read(draft, std::mem::take(&mut pause));
+                self.accept(input).await;
+            }
+            if tokio::time::timeout(pause, &mut ended).await.is_ok() {
+                break;
+            }
+        }
+        while self.catch_up().await? {}
+        Ok(())
+    }
+
+    /// Shows what has happened, and says whether there is more.
+    async fn catch_up(&mut self) -> Result<bool> {
+        let (thread, committed) = (self.run.thread(), self.run.state(|state| state.seq));
+        for _ in 0..SIGNALS_A_FRAME {
+            match &self.feed.next(self.harness.store(), thread, committed).await? {
+                None => return Ok(false),
+                Some(signal) if !self.app.json => self.view.show(signal),
+                Some(Signal::Record(body)) => terminal::print_json(&JsonLine { thread, scope: None, body })?,
+                Some(Signal::Delta(scope, body)) => {
+                    terminal::print_json(&JsonLine { thread, scope: Some(scope), body })?
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn take_question(&mut self) {
+        if let Some(asking) = self.questions.try_recv().ok().filter(|asking| !asking.reply.is_closed()) {
+            self.view.screen.print(Tone::Warn, &asking.wording);
+            self.ask(asking);
+        }
+    }
+
+    fn ask(&mut self, asking: Asking) {
+        if !self.view.screen.is_live {
+            self.view.screen.stream(ask::prompt(&asking.question));
+        }
+        self.asking = Some((asking, Draft::default()));
+    }
+
+    fn draw(&mut self) {
+        if !self.view.screen.is_live {
+            return;
+        }
+        let lines = if let Some((asking, draft)) = &self.asking {
+            vec![(Tone::Strong, screen::ending(ask::prompt(&asking.question), &draft.text()))]
+        } else {
+            let typing = self.typed.as_ref().map(|typed| typed.unfinished.text()).filter(|text| !text.is_empty());
+            if typing.is_none() {
+                self.view.stream();
+            }
+            let mut lines = self.run.state(|state| self.view.status(state));
+            lines.extend(typing.map(|text| (Tone::Plain, screen::ending("> ", &text))));
+            lines
+        };
+        self.view.screen.draw(&lines);
+    }
+
+    async fn accept(&mut self, input: Input) {
+        let line = match input {
+            Input::Edited => return,
+            // A question that gets no answer leaves the run waiting.
+            Input::End if self.asking.take().is_some() => return,
+            Input::End => return tokio::time::sleep(FRAME).await,
+            Input::Line(line) => line,
+        };
+        let asking = self.asking.take().map(|(asking, _)| asking);
+        if self.view.screen.is_live {
+            let prompt = asking.as_ref().map_or("> ", |asking| ask::prompt(&asking.question));
+            self.view.screen.print(Tone::Plain, &format!("{prompt}{line}"));
+        }
+        if let Some(asking) = asking {
+            match ask::interpret(&asking.question, &line) {
+                Some(answer) => drop(asking.reply.send(answer)),
+                None => self.ask(asking),
+            }
+        } else if let Some(typed) = self.typed.as_mut().filter(|_| !line.trim().is_empty()) {
+            let has_steered = !crate::chat::is_command(&line) && matches!(self.run.steer(&line).await, Ok(true));
+            typed.lines.extend((!has_steered).then_some(line));
+        }
+    }
+}
+
+async fn stop_on_signal(mut catch: Catch, run: RunHandle) {
+    if catch.stopped().await == Stop::Terminate {
+        run.hand_over();
+    }
+    run.cancel();
+}

@@ -1,0 +1,98 @@
+//! The last words on a run: its answer, what it cost, where its files are and what to do next.
+
+use std::path::{Path, PathBuf};
+
+use troika::{Harness, Outcome, Question, RunHandle, ThreadState, json, paths};
+
+use super::ask;
+use crate::app::App;
+use crate::failure::{FAILED, Failure, INTERRUPTED, Result, WAITING};
+use crate::ledger::Ledger;
+use crate::terminal::{self, Tone, note, text};
+
+pub async fn report(
+    app: &App,
+    harness: &Harness,
+    run: &RunHandle,
+    outcome: &Outcome,
+    answer_is_shown: bool,
+    out: Option<&Path>,
+) -> Result {
+    let (thread, mut ledger) = (run.thread(), Ledger::default());
+    let (status, answer, error) = match outcome {
+        Outcome::Done { answer } => ("done", Some(answer), None),
+        Outcome::Waiting => ("waiting", None, None),
+        Outcome::Cancelled => ("cancelled", None, None),
+        Outcome::Failed { error } => ("failed", None, Some(error)),
+        _ => ("interrupted", None, None),
+    };
+    let mut delivered =
+        answer.filter(|_| !app.json && !answer_is_shown).map_or(Ok(()), |text| terminal::print_data(text));
+
+    // The outcome matters more than its figures, so a database that has failed does not hide it.
+    let counted = harness.store().scan(thread, run.state(|state| state.seq), |record| ledger.apply(&record)).await;
+    let entry = ledger.0.pop().filter(|_| counted.is_ok());
+    let mut files = presented_files(harness, thread, entry.as_ref().map_or(&[], |entry| &entry.presented));
+    if let Some(out) = out.filter(|_| answer.is_some()) {
+        match harness.copy_outputs(thread, out).await {
+            Ok(copies) => files = copies,
+            Err(error) => delivered = Err(error.into()),
+        }
+    }
+    let files: Vec<_> = files.iter().map(|path| path.to_string_lossy()).collect();
+
+    let open = if *outcome == Outcome::Waiting { run.state(ThreadState::unanswered) } else { Vec::new() };
+    let open: Vec<_> =
+        open.iter().filter_map(|(scope, open)| Some((scope, &open.call, open.question.as_ref()?))).collect();
+    if app.json {
+        let questions =
+            open.iter().map(|(scope, call, question)| json!({"scope": scope, "call": call, "question": question}));
+        delivered = delivered.and(terminal::print_json(&json!({
+            "thread": thread, "run": run.id(), "kind": "outcome", "status": status, "answer": answer, "error": error,
+            "usage": run.state(|state| state.run.usage), "subagents": entry.as_ref().map(|entry| &entry.subagents),
+            "outputs": files, "questions": questions.collect::<Vec<_>>(),
+        })));
+    } else {
+        files.iter().for_each(|file| note(Tone::Plain, format!("output: {file}")));
+        note(Tone::Dim, format!("thread {thread}{}", entry.map(|entry| format!(", {entry}")).unwrap_or_default()));
+    }
+
+    let out = out.map(|out| format!(" --out {}", text::shell_word(&out.to_string_lossy()))).unwrap_or_default();
+    let resume = app.command(&format!("resume {thread}{out}"));
+    let status = match outcome {
+        Outcome::Done { .. } => return delivered,
+        Outcome::Waiting => {
+            for (scope, call, question) in open {
+                note(Tone::Warn, ask::wording(scope, call, question));
+                note(Tone::Plain, how_to_answer(question, &resume));
+            }
+            WAITING
+        }
+        Outcome::Failed { error } => {
+            note(Tone::Bad, terminal::labelled("error", error));
+            note(Tone::Plain, format!("Once that is mended, continue with: {resume}"));
+            FAILED
+        }
+        _ => {
+            note(Tone::Warn, format!("The run was {status}. Continue it with: {resume}"));
+            INTERRUPTED
+        }
+    };
+    Err(Failure::silent(status))
+}
+
+fn how_to_answer(question: &Question, resume: &str) -> String {
+    match question {
+        Question::Clarification { .. } => format!("Answer with: {resume} --answer TEXT"),
+        _ => format!("Allow it with:  {resume} --approve\nRefuse it with: {resume} --reject"),
+    }
+}
+
+/// The host paths of the files that the run presented. Without any, the outputs folder, if there is something in it.
+fn presented_files(harness: &Harness, thread: &str, presented: &[String]) -> Vec<PathBuf> {
+    let Ok(folder) = harness.thread_folder(thread, paths::OUTPUTS) else { return Vec::new() };
+    let on_host = |path: &String| Some(folder.join(Path::new(path).strip_prefix(paths::OUTPUTS).ok()?));
+    let files: Vec<_> = presented.iter().filter_map(on_host).collect();
+    let is_filled = || folder.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+    if files.is_empty() && is_filled() { vec![folder] } else { files }
+}

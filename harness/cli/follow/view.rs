@@ -1,0 +1,226 @@
+//! What a person sees of a run while it works.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use troika::text::one_line;
+use troika::{Author, Delta, Event, Record, Reply, Scope, Signal, TaskEnd, ThreadState, ToolCall, ToolResult};
+
+use crate::terminal::screen::{self, Line, Screen};
+use crate::terminal::{Tone, text};
+
+const TASK: &str = "task";
+/// The least time between two plain lines about one slow step.
+const PROGRESS_PAUSE: Duration = Duration::from_secs(5);
+const BAR_WIDTH: usize = 20;
+
+pub struct View {
+    pub screen: Screen,
+    /// The lead's text may be written out as it comes, because stdout is this same screen.
+    streams: bool,
+    /// The lead's reply so far, and how many bytes of it are on the screen.
+    draft: String,
+    shown: usize,
+    /// The last reply, if all of it was streamed.
+    streamed: Option<String>,
+    is_thinking: bool,
+    subagents: BTreeMap<Scope, Subagent>,
+    progress: BTreeMap<Scope, Progress>,
+}
+
+struct Subagent {
+    name: String,
+    limit: Duration,
+    last_step: String,
+}
+
+struct Progress {
+    what: String,
+    percent: Option<u64>,
+    told: (Instant, Option<u64>),
+}
+
+impl View {
+    pub fn new(screen: Screen, streams: bool) -> Self {
+        let (draft, subagents, progress) = Default::default();
+        Self { screen, streams, draft, shown: 0, streamed: None, is_thinking: false, subagents, progress }
+    }
+
+    pub fn has_shown(&self, answer: &str) -> bool {
+        self.streamed.as_deref() == Some(answer)
+    }
+
+    pub fn show(&mut self, signal: &Signal) {
+        match signal {
+            Signal::Record(record) => self.record(record),
+            Signal::Delta(scope, delta) => self.delta(scope, delta),
+        }
+    }
+
+    /// Writes out the lead's new text. White space waits for what follows it.
+    pub fn stream(&mut self) {
+        let ready = self.draft.trim_end();
+        if self.streams && ready.len() > self.shown {
+            let new = &ready[self.shown..];
+            self.screen.stream(if self.shown == 0 { new.trim_start_matches(['\r', '\n']) } else { new });
+            self.shown = ready.len();
+        }
+    }
+
+    fn delta(&mut self, scope: &Scope, delta: &Delta) {
+        let is_lead = *scope == Scope::Lead;
+        match delta {
+            Delta::Progress { what, done, total } => return self.advance(scope, what, *done, *total),
+            Delta::Text { text } if is_lead => self.draft += text,
+            Delta::Reasoning { .. } if is_lead => self.is_thinking = true,
+            Delta::Restart { reason } => {
+                let void = if is_lead && self.drop_draft() { " (disregard the unfinished text above)" } else { "" };
+                self.say(scope, Tone::Warn, &format!("↻ {reason}{void}"));
+            }
+            _ => {}
+        }
+        self.progress.remove(scope);
+    }
+
+    /// Says whether any of it had been shown.
+    fn drop_draft(&mut self) -> bool {
+        self.draft.clear();
+        self.is_thinking = false;
+        std::mem::take(&mut self.shown) > 0
+    }
+
+    /// A live screen draws a bar. Plain lines tell of a step's start, and then of at most each tenth.
+    fn advance(&mut self, scope: &Scope, what: &str, done: u64, total: u64) {
+        let percent = done.min(total).saturating_mul(100).checked_div(total);
+        let (now, tenth) = (Instant::now(), percent.map(|percent| percent / 10));
+        let told = self.progress.get(scope).filter(|known| known.what == what).map(|known| known.told);
+        let standing = told.filter(|(at, told_tenth)| *told_tenth == tenth || now - *at < PROGRESS_PAUSE);
+        if standing.is_none() && !self.screen.is_live {
+            let share = percent.map(|percent| format!(": {percent}%")).unwrap_or_default();
+            self.say(scope, Tone::Dim, &format!("{what}{share}"));
+        }
+        let told = standing.unwrap_or((now, tenth));
+        self.progress.insert(scope.clone(), Progress { what: what.to_owned(), percent, told });
+    }
+
+    fn record(&mut self, Record { scope, event, .. }: &Record) {
+        self.progress.remove(scope);
+        let (tone, line) = match event {
+            Event::Reply(reply) => return self.reply(scope, reply),
+            Event::Result(result) if self.is_worth_a_line(scope, result) => {
+                let tone = if result.is_error { Tone::Warn } else { Tone::Dim };
+                (tone, format!("  ← {}: {}", result.name, one_line(&result.text, 100)))
+            }
+            Event::TaskStarted { subagent, description, limit_seconds, .. } => {
+                let (name, limit) = (one_line(description, 40), Duration::from_secs(*limit_seconds));
+                self.subagents.insert(scope.clone(), Subagent { name, limit, last_step: "starting".into() });
+                (Tone::Dim, format!("{subagent} subagent started"))
+            }
+            Event::TaskEnded(TaskEnd::Done) => (Tone::Dim, "done".into()),
+            Event::TaskEnded(TaskEnd::TimedOut) => (Tone::Warn, "timed out".into()),
+            Event::TaskEnded(TaskEnd::Cancelled) => (Tone::Warn, "cancelled".into()),
+            Event::TaskEnded(TaskEnd::Failed { error }) => (Tone::Warn, format!("failed: {error}")),
+            Event::Todos { todos } if !todos.is_empty() => (Tone::Plain, text::indent("  ", &text::todos(todos))),
+            Event::Notice { text } => (Tone::Warn, format!("note: {text}")),
+            Event::Capped { reason, .. } => (Tone::Warn, format!("note: stopping at the {reason} limit")),
+            Event::Compacted { dropped, .. } => (Tone::Dim, format!("compacted {dropped} messages into a summary")),
+            Event::RunResumed { .. } => (Tone::Dim, "resumed".into()),
+            Event::User(message) if message.author == Author::Steering => {
+                (Tone::Dim, format!("passed on: {}", one_line(&message.text, 100)))
+            }
+            _ => return,
+        };
+        self.say(scope, tone, &line);
+    }
+
+    /// A subagent's steps show on its live line, where there is one. Its end and the to-do list have events of their own.
+    fn is_worth_a_line(&self, scope: &Scope, result: &ToolResult) -> bool {
+        match scope {
+            Scope::Lead if result.name == TASK => !self.subagents.contains_key(&Scope::Child(result.call.clone())),
+            Scope::Lead => result.is_error || result.name != "write_todos",
+            Scope::Child(_) => !self.screen.is_live,
+        }
+    }
+
+    fn reply(&mut self, scope: &Scope, reply: &Reply) {
+        if *scope == Scope::Lead {
+            self.finish_text(reply);
+        }
+        for call in reply.calls.iter().map(text::call_in_short) {
+            match self.subagents.get_mut(scope) {
+                Some(subagent) if self.screen.is_live => subagent.last_step = call,
+                _ => self.say(scope, Tone::Strong, &format!("→ {call}")),
+            }
+        }
+    }
+
+    fn finish_text(&mut self, reply: &Reply) {
+        if self.streams {
+            // Deltas can be lost, and middleware can change a reply: the record has the last word.
+            let shown = self.draft[..self.shown].trim_start();
+            self.shown = match reply.text.trim_start().strip_prefix(shown) {
+                Some(_) if shown.is_empty() => 0,
+                Some(rest) => reply.text.len() - rest.len(),
+                None => {
+                    self.screen.print(Tone::Warn, "↻ the reply in full:");
+                    0
+                }
+            };
+            self.draft.clone_from(&reply.text);
+            self.stream();
+            self.screen.settle();
+            self.streamed = Some(reply.text.clone());
+        } else if !reply.calls.is_empty() && !reply.text.trim().is_empty() {
+            self.screen.print(Tone::Plain, reply.text.trim());
+        }
+        self.drop_draft();
+    }
+
+    fn say(&mut self, scope: &Scope, tone: Tone, line: &str) {
+        match self.subagents.get(scope) {
+            Some(subagent) => self.screen.print(tone, &format!("  [{}] {line}", subagent.name)),
+            None => self.screen.print(tone, line),
+        }
+    }
+
+    /// The lines to redraw. There are none while text is streaming.
+    pub fn status(&self, state: &ThreadState) -> Vec<Line> {
+        if self.shown > 0 {
+            return Vec::new();
+        }
+        let now = Timestamp::now();
+        let tasks = state.lead.unfinished().filter(|open| open.call.name == TASK);
+        let mut lines: Vec<_> = tasks.map(|open| self.subagent_line(state, &open.call, now)).collect();
+        let clock = format!("{} ", text::clock(state.run.elapsed(now)));
+        let doing = match (self.progress.get(&Scope::Lead), state.lead.unfinished().next()) {
+            (Some(progress), _) => progress.bar(),
+            (None, Some(open)) if open.call.name == TASK => "waiting for subagents".into(),
+            (None, Some(open)) => format!("running {}", open.call.name),
+            (None, None) if !self.draft.is_empty() => screen::ending(&clock, &self.draft).split_off(clock.len()),
+            (None, None) if state.lead.answer().is_some() => "finishing".into(),
+            (None, None) if self.is_thinking => "thinking".into(),
+            (None, None) => "waiting for the model".into(),
+        };
+        lines.push((Tone::Dim, clock + &doing));
+        lines
+    }
+
+    fn subagent_line(&self, state: &ThreadState, call: &ToolCall, now: Timestamp) -> Line {
+        let scope = Scope::Child(call.id.clone());
+        let Some(Subagent { name, limit, last_step }) = self.subagents.get(&scope) else {
+            return (Tone::Dim, format!("  queued   {}", text::call_in_short(call).trim_start_matches(TASK).trim()));
+        };
+        let (worked, limit) = (text::clock(state.conversation(&scope).elapsed(now)), text::clock(*limit));
+        let step = self.progress.get(&scope).map_or_else(|| last_step.clone(), Progress::bar);
+        (Tone::Plain, format!("  running  {name}  {worked} of {limit}  {step}"))
+    }
+}
+
+impl Progress {
+    fn bar(&self) -> String {
+        let Some(percent) = self.percent else { return self.what.clone() };
+        let filled = "#".repeat(percent as usize * BAR_WIDTH / 100);
+        format!("[{filled:BAR_WIDTH$}] {percent}% {}", self.what)
+    }
+}

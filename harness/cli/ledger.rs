@@ -1,0 +1,63 @@
+//! What each request in a thread consumed and produced: a fold of the log.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use troika::{Event, Record, Reply, Scope, Usage};
+
+use crate::terminal::text;
+
+#[derive(Default, Serialize)]
+pub struct Ledger(pub Vec<Entry>);
+
+/// One request, across all its resumes.
+#[derive(Default, Serialize)]
+pub struct Entry {
+    agent: String,
+    model: String,
+    /// The lead, its subagents and side calls together.
+    pub usage: Usage,
+    /// By the id of their `task` call.
+    pub subagents: IndexMap<String, Subagent>,
+    /// Sandbox paths.
+    pub presented: Vec<String>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Subagent {
+    description: String,
+    usage: Usage,
+}
+
+impl Ledger {
+    pub fn apply(&mut self, record: &Record) {
+        if let Event::RunStarted { agent, model } = &record.event {
+            self.0.push(Entry { agent: agent.clone(), model: model.clone(), ..Entry::default() });
+        }
+        let Some(entry) = self.0.last_mut() else { return };
+        match (&record.event, &record.scope) {
+            (Event::TaskStarted { description, .. }, Scope::Child(call)) => {
+                entry.subagents.entry(call.clone()).or_default().description.clone_from(description);
+            }
+            (Event::Reply(Reply { usage, .. }) | Event::Spent { usage, .. }, scope) => {
+                entry.usage += *usage;
+                if let Some(subagent) = entry.subagents.get_mut(scope.as_str()) {
+                    subagent.usage += *usage;
+                }
+            }
+            (Event::Presented { paths }, _) => {
+                entry.presented.retain(|known| !paths.contains(known));
+                entry.presented.extend(paths.iter().cloned());
+            }
+            _ => {}
+        }
+    }
+}
+
+impl std::fmt::Display for Entry {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} on {}: {}", self.agent, self.model, text::usage(&self.usage))?;
+        self.subagents.values().zip(1..).try_for_each(|(Subagent { description, usage }, number)| {
+            write!(f, "\n  of which subagent {number}, {description}: {}", text::usage(usage))
+        })
+    }
+}

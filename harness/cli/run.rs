@@ -1,0 +1,179 @@
+//! `troika run`, and the steps before and after a run that `chat` and `resume` share with it.
+
+use std::io::{IsTerminal, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use troika::{Harness, Run, RunOptions};
+use troika_runtime::{check_thread_id, new_thread_id};
+
+use crate::app::{self, App};
+use crate::failure::{Failure, Result};
+use crate::follow::Follower;
+use crate::signals;
+use crate::terminal::{self, Tone, text};
+
+pub const LONGEST_TASK: u64 = 8 << 20;
+const LEARNING_TIME: Duration = Duration::from_secs(15);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to do. With `-`, or with no TASK and a pipe, it is read from standard input
+    task: Option<String>,
+    #[command(flatten)]
+    choices: Choices,
+}
+
+#[derive(clap::Args)]
+pub struct Choices {
+    /// The role to work as; `troika agents list` shows them
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// A model's name in config.yaml
+    #[arg(long, value_name = "NAME")]
+    pub model: Option<String>,
+    /// The thread to continue, or to create
+    #[arg(long, value_name = "ID")]
+    pub thread: Option<String>,
+    /// Attach a copy of this file; may be repeated
+    #[arg(long = "file", value_name = "PATH")]
+    pub files: Vec<PathBuf>,
+    /// Work in this folder, changing its files in place
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+    /// Copy the output files to this folder
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Skip clarifying questions and grant `ask` approvals; never trust or an unisolated shell
+    #[arg(long, short)]
+    yes: bool,
+    /// Neither read nor add to memory
+    #[arg(long)]
+    no_memory: bool,
+}
+
+impl Choices {
+    /// The thread's id, which is chosen now if it was not given.
+    pub fn thread(&mut self) -> Result<&str> {
+        let thread = self.thread.get_or_insert_with(new_thread_id);
+        check_thread_id(thread)?;
+        Ok(thread)
+    }
+
+    pub fn options(&self) -> RunOptions {
+        let mut options = RunOptions::default();
+        (options.agent, options.model) = (self.agent.clone(), self.model.clone());
+        (options.workspace, options.yes, options.no_memory) = (self.workspace.clone(), self.yes, self.no_memory);
+        options
+    }
+
+    pub fn request(&mut self, task: String) -> Result<Run> {
+        let mut run = Run::new(task);
+        run.thread = self.thread()?.to_owned();
+        (run.attach, run.options) = (self.files.clone(), self.options());
+        Ok(run)
+    }
+}
+
+pub async fn main(app: &App, Args { task, mut choices }: Args) -> Result {
+    check_out_folder(choices.out.as_deref())?;
+    let run = choices.request(read_task(task)?)?;
+    let harness = app.harness().await?;
+    announce_download(&harness, &run.options)?;
+    let thread = run.thread.clone();
+    let follower = Follower::start(app, &harness, async |audience| harness.start(run, audience).await).await?;
+    terminal::note(Tone::Dim, format!("thread {thread}"));
+    follower.finish(choices.out.as_deref()).await?;
+    learn(&harness).await;
+    Ok(())
+}
+
+fn read_task(given: Option<String>) -> Result<String> {
+    let task = match given {
+        Some(task) if task != "-" => task,
+        None if std::io::stdin().is_terminal() => String::new(),
+        _ => {
+            let mut bytes = Vec::new();
+            std::io::stdin().take(LONGEST_TASK + 1).read_to_end(&mut bytes).map_err(unreadable_input)?;
+            decode(&bytes)?
+        }
+    };
+    match task.trim().is_empty() {
+        true => Err(Failure::usage("the task is empty: say what you want done, as in `troika run \"Sum up a.csv\"`")),
+        false => Ok(task),
+    }
+}
+
+pub fn unreadable_input(error: impl std::fmt::Display) -> Failure {
+    Failure::usage(format!("cannot read standard input: {error}"))
+}
+
+/// Piped text as UTF-8, as UTF-16 with or without its mark, or else as Windows-1252.
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    if bytes.len() as u64 > LONGEST_TASK {
+        return Err(Failure::usage(format!("the task is over {} MiB: attach it with --file", LONGEST_TASK >> 20)));
+    }
+    let zeros = |first: usize| bytes.iter().skip(first).step_by(2).filter(|byte| **byte == 0).count();
+    let guess = match (zeros(0), zeros(1)) {
+        (0, odd) if odd > bytes.len() / 4 => encoding_rs::UTF_16LE,
+        (even, 0) if even > bytes.len() / 4 => encoding_rs::UTF_16BE,
+        _ if str::from_utf8(bytes).is_ok() => encoding_rs::UTF_8,
+        _ => encoding_rs::WINDOWS_1252,
+    };
+    match guess.decode(bytes).0 {
+        text if text.contains('\0') => Err(Failure::usage("standard input is not text: attach it with --file")),
+        text => Ok(text.replace("\r\n", "\n").trim_end().to_owned()),
+    }
+}
+
+/// Refuses, before any work is done, a place where outputs could never go.
+pub fn check_out_folder(out: Option<&Path>) -> Result {
+    let Some(out) = out else { return Ok(()) };
+    app::check_writable(out).map_err(|why| Failure::usage(format!("cannot use --out {}: {why}", out.display())))
+}
+
+/// Says how much the run's model must download first, if anything, and on a terminal asks.
+pub fn announce_download(harness: &Harness, options: &RunOptions) -> Result {
+    let settings = harness.settings();
+    // A bad role or model is for the run to report.
+    let Ok(role) = settings.role(options.agent.as_deref()) else { return Ok(()) };
+    let Ok((model, _)) = settings.model(options.model.as_deref().or(role.model.as_deref())) else { return Ok(()) };
+    let Ok(Some(bytes)) = troika::local::pending_download(&settings.project, model) else { return Ok(()) };
+    let (name, size) = (&model.name, text::gigabytes(bytes));
+    terminal::note(Tone::Warn, format!("Model `{name}` runs on this machine, and must first download {size}, once."));
+    if terminal::is_attended() && !options.yes && !terminal::confirm("Download it now?") {
+        return Err(Failure::usage(
+            "nothing was downloaded. To use a hosted model, set its key, such as OPENAI_API_KEY",
+        ));
+    }
+    Ok(())
+}
+
+/// Gives memory a little time once the answer is out. What is left waits for the next start.
+pub async fn learn(harness: &Harness) {
+    let mut catch = signals::catch();
+    tokio::select! {
+        _ = harness.learn_pending(LEARNING_TIME) => {}
+        _ = catch.stopped() => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_piped_task_reads_the_same_in_any_common_encoding() {
+        let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+        let saved = [
+            b"caf\xe9\r\nbar".to_vec(),
+            "\u{feff}café\nbar\n".into(),
+            utf16("\u{feff}café\r\nbar"),
+            utf16("café\nbar"),
+        ];
+        for bytes in saved {
+            assert_eq!(decode(&bytes).unwrap(), "café\nbar");
+        }
+        assert!(decode(b"\x7fELF\0\0\0\0").is_err());
+    }
+}

@@ -1,0 +1,29 @@
+//! `troika init` and `troika trust`.
+
+use troika::json;
+
+use crate::app::App;
+use crate::failure::{Failure, Result};
+use crate::terminal::{self, Tone};
+
+pub fn init(app: &App) -> Result {
+    let (bundle, root) = (troika::bundle(), app.project.root.to_string_lossy());
+    let foreign = app.project.needs_trust(&bundle);
+    let written = app.project.init(&bundle).map_err(Failure::failed)?;
+    let written: Vec<_> = written.iter().map(|path| path.to_string_lossy()).collect();
+    for path in foreign {
+        terminal::note(Tone::Warn, format!("note: {} was here already, and is now trusted too", path.display()));
+    }
+    if app.json {
+        return terminal::print_json(&json!({"trusted": root, "written": written}));
+    }
+    written.iter().try_for_each(|path| terminal::print(format!("Wrote {path}")))?;
+    let check = app.command("check");
+    terminal::print(format!("Trusted {root}\nNext: copy .env.example to .env, fill in a key, and run `{check}`."))
+}
+
+pub fn trust(app: &App) -> Result {
+    app.project.trust().map_err(Failure::failed)?;
+    let root = app.project.root.to_string_lossy();
+    if app.json { terminal::print_json(&json!({"trusted": root})) } else { terminal::print(format!("Trusted {root}")) }
+}

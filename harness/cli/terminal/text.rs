@@ -1,0 +1,136 @@
+//! Turning values into words for a terminal.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::Value;
+use troika::text::one_line;
+use troika::{Todo, TodoStatus, ToolCall, Usage};
+
+use crate::failure::{Failure, Result};
+
+/// Characters that move the cursor, start an escape code or reorder a line.
+fn is_active(c: char) -> bool {
+    (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells out each character that a terminal would act on, in a form that JSON reads too.
+pub fn inert(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        match is_active(c) {
+            true => safe += &format!("\\u{:04x}", u32::from(c)),
+            false => safe.push(c),
+        }
+    }
+    safe
+}
+
+pub fn json(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map(|json| inert(&json)).map_err(Failure::failed)
+}
+
+/// `word` as a shell must be given it.
+pub fn shell_word(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "/._-+:@".contains(c));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+pub fn indent(prefix: &str, text: &str) -> String {
+    text.lines().map(|line| format!("{prefix}{line}")).collect::<Vec<_>>().join("\n")
+}
+
+/// Rows in aligned columns.
+pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
+    let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|cell| inert(cell))).collect();
+    let width = |column: usize| rows.iter().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(width);
+    let line = |row: &[String; N]| {
+        let pad = |column: usize| console::pad_str(&row[column], widths[column] + 2, console::Alignment::Left, None);
+        (0..N).map(pad).collect::<String>().trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+pub fn clock(time: Duration) -> String {
+    match time.as_secs() {
+        seconds @ ..3600 => format!("{}:{:02}", seconds / 60, seconds % 60),
+        seconds => format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60),
+    }
+}
+
+pub fn gigabytes(bytes: u64) -> String {
+    format!("{:.1} GB", bytes as f64 / 1e9)
+}
+
+pub fn usage(usage: &Usage) -> String {
+    let about = if usage.estimated { "~" } else { "" };
+    let [input, cached, output] = [usage.input, usage.cached, usage.output].map(indicatif::HumanCount);
+    let cost = usage.cost.map(|cost| format!(", cost {about}{cost:.4}")).unwrap_or_default();
+    format!("{about}{input} tokens in ({cached} cached), {about}{output} out{cost}")
+}
+
+pub fn todos(todos: &[Todo]) -> String {
+    let line = |todo: &Todo| {
+        let mark = match todo.status {
+            TodoStatus::Pending => ' ',
+            TodoStatus::InProgress => '>',
+            TodoStatus::Completed => 'x',
+        };
+        format!("[{mark}] {}", one_line(&todo.content, 200))
+    };
+    todos.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// A call on one line: its tool and the argument that says most.
+pub fn call_in_short(call: &ToolCall) -> String {
+    const TELLING: [&str; 8] = ["command", "pattern", "query", "url", "path", "filepaths", "question", "description"];
+    let detail = match TELLING.iter().find_map(|name| call.arguments.get(*name)) {
+        Some(value) => plain(value),
+        None if call.arguments.is_empty() || call.name == "write_todos" => String::new(),
+        None => Value::Object(call.arguments.clone()).to_string(),
+    };
+    one_line(&format!("{} {detail}", call.name), 160)
+}
+
+/// Every argument, whole. The margin keeps a value from passing for anything else on the screen.
+pub fn arguments(call: &ToolCall) -> String {
+    let argument =
+        |(name, value): (&String, &Value)| format!("{}:\n{}", name.escape_debug(), indent("│ ", &plain(value)));
+    call.arguments.iter().map(argument).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_codes_are_spelt_out_and_ordinary_text_is_kept() {
+        assert_eq!(inert("a\x1b[2J\rb\u{9b}\u{202e}"), r"a\u001b[2J\u000db\u009b\u202e");
+        assert_eq!(inert("预算\t🦀\r\nend"), "预算\t🦀\nend");
+    }
+
+    #[test]
+    fn json_is_safe_to_show_and_reads_back_the_same() {
+        let text = "\x1b]0;x\x07 \u{9b} \x7f \r\n \\\u{202e}";
+        let line = json(&text).unwrap();
+        assert!(!line.contains(char::is_control));
+        assert_eq!(serde_json::from_str::<String>(&line).unwrap(), text);
+    }
+
+    #[test]
+    fn columns_line_up_around_wide_characters() {
+        assert_eq!(table(&[["预算".into(), "a".into()], ["x".into(), "b".into()]]), "预算  a\nx     b");
+    }
+
+    #[test]
+    fn estimated_usage_is_marked() {
+        let mut spent = Usage::new(12_000, 30);
+        (spent.estimated, spent.cost) = (true, Some(0.5));
+        assert_eq!(usage(&spent), "~12,000 tokens in (0 cached), ~30 out, cost ~0.5000");
+    }
+}
