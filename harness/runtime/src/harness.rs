@@ -9,6 +9,7 @@ use troika_core::{Error, Layer, Model, ModelError, ModelRequest, RunRequest, Too
 use troika_store::Store;
 
 use crate::error::Result;
+use crate::recall::{NewRanker, Ranker};
 
 /// Starts, resumes and manages runs. Cloning it is cheap.
 #[derive(Clone)]
@@ -32,6 +33,7 @@ pub(crate) struct Additions {
     pub model_layers: Vec<Layer<ModelRequest>>,
     pub tool_layers: Vec<Layer<ToolRequest>>,
     pub connectors: Vec<Box<Connector>>,
+    pub ranker: Option<Box<NewRanker>>,
 }
 
 /// Adds tools, middleware and models to the stock ones.
@@ -72,6 +74,12 @@ impl Builder {
         connect: impl Fn(&ModelConfig) -> Option<Result<Arc<dyn Model>, ModelError>> + Send + Sync + 'static,
     ) -> Self {
         self.additions.connectors.push(Box::new(connect));
+        self
+    }
+
+    /// Ranks for `recall` in place of BM25. `new` is called for each agent that searches, at its first search.
+    pub fn ranker<R: Ranker>(mut self, new: impl Fn() -> R + Send + Sync + 'static) -> Self {
+        self.additions.ranker = Some(Box::new(move || Box::new(new())));
         self
     }
 
