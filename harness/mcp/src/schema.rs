@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::names;
 
 const LARGEST: usize = 128 << 10;
-/// Bounds the work on references that go round in circles.
+/// Bounds the work on references that fan out.
 const MOST_BRANCHES: usize = 256;
 const TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boolean", "null"];
 
@@ -24,13 +24,13 @@ pub(crate) fn adapt(schema: Value) -> Result<(Value, BTreeMap<String, String>), 
     if too_large(&schema) {
         return Err(refusal());
     }
-    let mut arguments = Arguments::of(&schema, &schema, &mut { MOST_BRANCHES });
+    let mut arguments = Arguments::of(&schema, &[], &mut { MOST_BRANCHES });
     let renamed = arguments.rename_illegal();
     let mut root = json!({"type": "object", "properties": arguments.properties});
     if !arguments.required.is_empty() {
         root["required"] = arguments.required.into();
     }
-    for key in ["description", "$defs", "definitions", "additionalProperties"] {
+    for key in ["description", "$defs", "definitions", "additionalProperties", "patternProperties"] {
         if let Some(value) = schema.get(key) {
             root[key] = value.clone();
         }
@@ -64,20 +64,24 @@ struct Arguments {
 }
 
 impl Arguments {
-    fn of(schema: &Value, root: &Value, budget: &mut usize) -> Self {
-        let Some(left) = budget.checked_sub(1) else { return Self::default() };
-        *budget = left;
+    /// `outer` are the schemas that led here, from the root on.
+    fn of(schema: &Value, outer: &[&Value], budget: &mut usize) -> Self {
+        if *budget == 0 || outer.iter().any(|&outer| std::ptr::eq(outer, schema)) {
+            return Self::default();
+        }
+        *budget -= 1;
+        let path = [outer, &[schema]].concat();
         let mut all = Self::default();
         all.and(Self {
             properties: schema["properties"].as_object().cloned().unwrap_or_default(),
             required: items(&schema["required"]).filter_map(Value::as_str).map(str::to_owned).collect(),
         });
-        for part in resolve(&schema["$ref"], root).into_iter().chain(items(&schema["allOf"])) {
-            all.and(Self::of(part, root, budget));
+        for part in resolve(&schema["$ref"], path[0]).into_iter().chain(items(&schema["allOf"])) {
+            all.and(Self::of(part, &path, budget));
         }
         for key in ["anyOf", "oneOf"] {
             let branches = items(&schema[key]).filter(|branch| admits_objects(branch));
-            all.and(branches.map(|branch| Self::of(branch, root, budget)).reduce(Self::or).unwrap_or_default());
+            all.and(branches.map(|branch| Self::of(branch, &path, budget)).reduce(Self::or).unwrap_or_default());
         }
         all
     }

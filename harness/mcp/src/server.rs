@@ -147,7 +147,7 @@ impl Server {
     /// The session that did the listing is kept for the first thread that calls, which spares it a start.
     async fn list(self: &Arc<Self>) -> Result<(), String> {
         let began = Instant::now();
-        let session = Session::open(self).await?;
+        let session = Box::pin(Session::open(self)).await?;
         let listed = timeout(self.init_timeout.saturating_sub(began.elapsed()), session.list()).await;
         let catalog = listed.map_err(|_| session.explain(&self.too_slow()))??;
         self.pool.keep(self.key(None), session.clone());
@@ -187,7 +187,7 @@ impl Server {
             }
             sleep(wait).await;
         }
-        let session = Session::open(self).await.inspect_err(|cause| self.note_failure(cause))?;
+        let session = Box::pin(Session::open(self)).await.inspect_err(|cause| self.note_failure(cause))?;
         session.follow_list_changes(self);
         Ok(session)
     }

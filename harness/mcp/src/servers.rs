@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use futures::future::join_all;
 use indexmap::IndexMap;
-use troika_config::{Env, Extensions, McpServer, McpTransport};
+use troika_config::{Diagnostic, Env, Extensions, McpServer, McpTransport};
 use troika_core::Tool;
 
 use crate::names::Names;
@@ -144,9 +144,8 @@ impl Servers {
 }
 
 impl Entry {
-    /// Only the message: the quoted line of the file may hold a key.
     fn fault(&self) -> Option<String> {
-        self.config.transport.as_ref().err().map(|fault| fault.message.clone())
+        self.config.transport.as_ref().err().map(Diagnostic::summary)
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use reqwest::{Client, StatusCode, Url, redirect};
-use rmcp::model::ClientJsonRpcMessage;
+use rmcp::model::{ClientJsonRpcMessage, JsonRpcError, JsonRpcMessage};
 use rmcp::transport::common::client_side_sse::{BoxedSseResponse, ExponentialBackoff};
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransport, StreamableHttpClientTransportConfig, StreamableHttpError,
@@ -115,6 +115,15 @@ fn is_unauthorized(error: &HttpError) -> bool {
     }
 }
 
+/// Servers that have lost a session often say so in a 400, not a 404. An error without an id would reach no caller.
+fn is_about_the_session(reply: &JsonRpcError) -> bool {
+    let message = reply.error.message.to_lowercase();
+    reply.id.is_none()
+        || ["valid session id", "session not found", "server not initialized"]
+            .iter()
+            .any(|words| message.contains(words))
+}
+
 /// Whether a request was turned away for now, by a server whose session is still good.
 pub(crate) fn is_passing(error: &(dyn Error + 'static)) -> bool {
     matches!(error.downcast_ref(), Some(HttpError::HttpStatus(answer)) if answer.status == 429)
@@ -151,11 +160,16 @@ impl StreamableHttpClient for Remote {
     ) -> Result<StreamableHttpPostResponse, HttpError> {
         let mut limits = StreamableHttpResponseLimits::default();
         (limits.max_sse_event_size, limits.max_json_response_size) = (LARGEST_MESSAGE, LARGEST_MESSAGE);
-        self.send(headers, |headers| {
+        let response = self.send(headers, |headers| {
             let (uri, message, session) = (uri.clone(), message.clone(), session.clone());
             self.client.post_message_with_response_limits(uri, message, session, None, headers, limits)
-        })
-        .await
+        });
+        match response.await? {
+            StreamableHttpPostResponse::Json(JsonRpcMessage::Error(reply), _) if is_about_the_session(&reply) => {
+                Err(tidy(HttpError::UnexpectedServerResponse(reply.error.message)))
+            }
+            response => Ok(response),
+        }
     }
 
     async fn delete_session(

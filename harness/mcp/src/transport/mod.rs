@@ -8,9 +8,12 @@ mod stdio;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures::TryFutureExt;
+use futures::future::BoxFuture;
 pub(crate) use http::is_passing;
 pub(crate) use oauth::Tokens;
 use rmcp::service::{ClientInitializeError, RunningService};
+use rmcp::transport::Transport;
 use rmcp::{RoleClient, ServiceExt};
 use troika_config::McpTransport;
 use troika_core::{CancellationToken, text};
@@ -27,18 +30,18 @@ pub(crate) async fn connect(
     ended: &CancellationToken,
 ) -> Result<RunningService<RoleClient, Handler>, String> {
     let legacy = async |remote: http::Remote, handler: Handler| {
-        handler.serve(sse::open(remote, remarks.clone()).await?).await.map_err(explain)
+        shake_hands(handler, sse::open(remote, remarks.clone()).await?).await
     };
-    let handshake = async {
+    let handshake = Box::pin(async {
         match &server.transport {
             McpTransport::Stdio(command) => {
                 let pipes = stdio::spawn(command, &server.pool.host, remarks, ended)?;
-                handler.serve(pipes).await.map_err(explain)
+                shake_hands(handler, pipes).await
             }
             McpTransport::Sse(endpoint) => legacy(http::Remote::new(endpoint, server, ended).await?, handler).await,
             McpTransport::Http(endpoint) => {
                 let remote = http::Remote::new(endpoint, server, ended).await?;
-                match handler.clone().serve(remote.streamable()).await.map_err(explain) {
+                match shake_hands(handler.clone(), remote.streamable()).await {
                     // That is how an older server answers, and pasted entries seldom say which kind they are.
                     Err(cause) if ["HTTP 400", "HTTP 404", "HTTP 405"].iter().any(|code| cause.contains(code)) => {
                         legacy(remote, handler).await.map_err(|_| cause)
@@ -47,8 +50,16 @@ pub(crate) async fn connect(
                 }
             }
         }
-    };
+    });
     ended.run_until_cancelled(handshake).await.unwrap_or_else(|| Err("the connection closed".into()))
+}
+
+/// Boxed, since rmcp's future is large enough for a few copies to overflow a stack.
+fn shake_hands(
+    handler: Handler,
+    transport: impl Transport<RoleClient> + 'static,
+) -> BoxFuture<'static, Result<RunningService<RoleClient, Handler>, String>> {
+    Box::pin(handler.serve(transport).map_err(explain))
 }
 
 fn explain(error: ClientInitializeError) -> String {
