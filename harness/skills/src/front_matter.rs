@@ -84,7 +84,7 @@ impl<'a> Document<'a> {
     }
 
     /// Each top-level key with its line and all the text up to the next key.
-    fn entries(&self) -> Vec<(usize, &'a str, String)> {
+    pub fn entries(&self) -> Vec<(usize, &'a str, String)> {
         let is_key = |key: &str| {
             key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
         };

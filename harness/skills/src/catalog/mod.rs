@@ -105,3 +105,8 @@ fn separate_paths(skills: &mut [Skill]) {
         skill.path = (2..).map(|number| format!("{top}-{number}{rest}")).find(|path| claim(path)).unwrap_or_default();
     }
 }
+
+/// The folders under `root` that hold a skill, with links resolved.
+pub(crate) fn skill_folders(root: &Path) -> Vec<PathBuf> {
+    search::find(root, &mut Catalog::default()).into_iter().map(|found| found.dir).collect()
+}

@@ -1,13 +1,22 @@
+//! The risky scripts and addresses in these tests are only ever scanned, never run or contacted. What looks like a
+//! secret is put together at run time, so that scanners of this repository find none.
+
 #![allow(clippy::unwrap_used)]
 
 mod catalog;
+mod install;
+mod review;
+mod rules;
 
 use std::fs;
+use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 use troika_config::{Bundle, Env, Project};
-use troika_skills::{BundledSkills, Catalog};
+use troika_skills::{BundledSkills, Catalog, Report, ReviewOptions};
+use zip::ZipWriter;
+use zip::write::SimpleFileOptions;
 
 /// A project folder with a user's home beside it.
 struct Site(TempDir);
@@ -40,6 +49,10 @@ impl Site {
         Project::new(self.path(""), Env::from_iter([("HOME", home.as_str()), ("TROIKA_TRUST", trust)]))
     }
 
+    fn review(&self, relative: &str) -> Report {
+        troika_skills::review(&self.path(relative), ReviewOptions::default()).unwrap()
+    }
+
     fn catalog(&self, bundled: &BundledSkills) -> Catalog {
         Catalog::load(&self.project("1").load(&Bundle::default()).unwrap(), bundled)
     }
@@ -51,4 +64,24 @@ fn skill_md(name: &str, description: &str) -> String {
 
 fn make_fifo(path: &Path) {
     assert!(std::process::Command::new("mkfifo").arg(path).status().unwrap().success());
+}
+
+fn zip(files: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, bytes) in files {
+        match bytes.strip_prefix(b"-> ") {
+            Some(target) => {
+                writer.add_symlink(name, str::from_utf8(target).unwrap(), SimpleFileOptions::default()).unwrap()
+            }
+            None => {
+                writer.start_file(name, SimpleFileOptions::default()).unwrap();
+                writer.write_all(bytes).unwrap();
+            }
+        }
+    }
+    writer.finish().unwrap().into_inner()
+}
+
+fn rule_ids(report: &Report) -> Vec<&str> {
+    report.findings.iter().map(|finding| finding.rule_id).collect()
 }
