@@ -112,8 +112,7 @@ async fn model(settings: &Settings, config: &ModelConfig) -> Found {
     if config.provider == Provider::Local {
         return local_model(settings, config);
     }
-    let mut tuning = Tuning::default();
-    tuning.thinking_enabled = Some(false);
+    let tuning = Tuning { thinking_enabled: Some(false), ..Tuning::default() };
     let model = match troika_model::connect(&config.tuned(&tuning)) {
         Ok(model) => model,
         Err(error) => return (Verdict::Invalid, error.to_string()),

@@ -11,6 +11,7 @@ use crate::app::{self, App};
 use crate::failure::{Failure, Result};
 use crate::follow::Follower;
 use crate::signals;
+use crate::terminal::screen::Screen;
 use crate::terminal::{self, Tone, text};
 
 pub const LONGEST_TASK: u64 = 8 << 20;
@@ -151,11 +152,17 @@ pub fn announce_download(harness: &Harness, options: &RunOptions) -> Result {
 
 /// Gives memory a little time once the answer is out. What is left waits for the next start.
 pub async fn learn(harness: &Harness) {
-    let mut catch = signals::catch();
+    let (mut catch, mut screen) = (signals::catch(), Screen::new(terminal::is_capable()));
+    let explain = async {
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        screen.draw(&[(Tone::Dim, "updating memory; Ctrl-C leaves that for next time".into())]);
+        catch.stopped().await
+    };
     tokio::select! {
         _ = harness.learn_pending(LEARNING_TIME) => {}
-        _ = catch.stopped() => {}
+        _ = explain => {}
     }
+    screen.settle();
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use tokio::sync::mpsc;
-use troika::{Audience, Record, Signal};
+use troika::{Record, Signal};
 use troika_store::Store;
 
 use crate::failure::Result;
@@ -22,10 +22,11 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn new() -> (Self, Audience) {
+    /// A feed, and the watcher that fills it.
+    pub fn new() -> (Self, impl Fn(Signal) + Send + Sync) {
         let (sender, signals) = mpsc::channel(CAPACITY);
         let feed = Self { signals, seen: None, early: None, fetched: VecDeque::new() };
-        (feed, Audience::watching(move |signal| drop(sender.try_send(signal))))
+        (feed, move |signal| drop(sender.try_send(signal)))
     }
 
     /// The next signal, if there is one now. `committed` is the run's last record as of before this call.
@@ -60,5 +61,35 @@ impl Feed {
             self.seen = Some(until);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use troika::{Event, Journal, Scope, ThreadState};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_reader_that_falls_behind_gets_every_record_once_and_in_order() {
+        let home = tempfile::tempdir().unwrap();
+        let store = Store::open(home.path()).await.unwrap();
+        store.create_thread("t", "owner", Default::default()).await.unwrap();
+        let ((mut feed, watcher), lease) = (Feed::new(), store.claim("t").await.unwrap());
+        let journal = Journal::new("run".into(), Arc::new(lease), ThreadState::default(), Arc::new(watcher));
+        let flood = async || journal.record(&Scope::Lead, vec![Event::HandedOver; 2 * CAPACITY]).await.unwrap();
+        let mut next = async || match feed.next(&store, "t", journal.read(|state| state.seq)).await.unwrap() {
+            Some(Signal::Record(record)) => Some(record.seq),
+            _ => None,
+        };
+
+        // Making room for one leaves a gap in the middle as well as at the end.
+        flood().await;
+        assert_eq!(next().await, Some(1));
+        flood().await;
+        for seq in 2..=4 * CAPACITY as u64 {
+            assert_eq!(next().await, Some(seq));
+        }
+        assert_eq!(next().await, None);
     }
 }

@@ -68,7 +68,8 @@ impl<'a> Follower<'a> {
         start: impl AsyncFnOnce(Audience) -> std::result::Result<RunHandle, HarnessError>,
     ) -> Result<Self> {
         let catch = signals::catch();
-        let ((feed, audience), (relay, questions)) = (Feed::new(), mpsc::channel(1));
+        let ((feed, watcher), (relay, questions)) = (Feed::new(), mpsc::channel(1));
+        let audience = Audience::watching(watcher);
         let run =
             start(if terminal::is_attended() { audience.asking(Arc::new(Relay(relay))) } else { audience }).await?;
         let is_live = terminal::is_capable() && !app.json;

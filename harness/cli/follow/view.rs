@@ -113,7 +113,10 @@ impl View {
                 (tone, format!("  ← {}: {}", result.name, one_line(&result.text, 100)))
             }
             Event::TaskStarted { subagent, description, limit_seconds, .. } => {
-                let (name, limit) = (one_line(description, 40), Duration::from_secs(*limit_seconds));
+                let (mut name, limit) = (one_line(description, 40), Duration::from_secs(*limit_seconds));
+                if self.subagents.values().any(|other| other.name == name) {
+                    name += &format!(" ({})", self.subagents.len() + 1);
+                }
                 self.subagents.insert(scope.clone(), Subagent { name, limit, last_step: "starting".into() });
                 (Tone::Dim, format!("{subagent} subagent started"))
             }

@@ -24,7 +24,9 @@ pub fn remember() -> io::Result<Termios> {
 }
 
 pub fn restore() {
-    if let Some(modes) = ORIGINAL.get() {
+    // Setting the modes would stop a job that has been put in the background.
+    let is_behind = || termios::tcgetpgrp(io::stdin()).is_ok_and(|front| front != rustix::process::getpgrp());
+    if let Some(modes) = ORIGINAL.get().filter(|_| !is_behind()) {
         termios::tcsetattr(io::stdin(), OptionalActions::Now, modes).ok();
     }
 }

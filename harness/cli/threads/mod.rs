@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::Serialize;
 use troika::text::one_line;
-use troika::{Harness, json};
+use troika::{Event, Harness, json};
 use troika_runtime::{DEFAULT_OWNER, new_thread_id};
 use troika_store::{Status, ThreadRow};
 
@@ -71,8 +71,22 @@ impl Summary {
             Some(Status::Running) if !harness.store().is_busy(&row).await => "interrupted",
             Some(status) => status.as_str(),
         };
-        Self { id: row.id, title: row.title, status, created_at: row.created_at, updated_at: row.updated_at }
+        let title = match row.title {
+            None => first_words(harness, &row.id).await,
+            title => title,
+        };
+        Self { id: row.id, title, status, created_at: row.created_at, updated_at: row.updated_at }
     }
+}
+
+/// Stands in for a title when titles are off, or the first run has not got that far.
+async fn first_words(harness: &Harness, thread: &str) -> Option<String> {
+    const OPENING_EVENTS: u64 = 8;
+    let opening = harness.store().history(thread, 0, OPENING_EVENTS).await.ok()?;
+    opening.into_iter().find_map(|record| match record.event {
+        Event::User(message) => Some(one_line(&message.text, 60)),
+        _ => None,
+    })
 }
 
 pub async fn main(app: &App, command: Command) -> Result {
