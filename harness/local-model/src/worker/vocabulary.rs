@@ -8,6 +8,9 @@ use super::Result;
 use crate::checkpoint::{TOKENIZER, read_json};
 use crate::template::{Piece, Pieces};
 
+/// So many tokens without the end of a character are not text.
+const MOST_UNFINISHED: usize = 32;
+
 pub(super) struct Vocabulary {
     full: Tokenizer,
     /// Knows none of the model's marks, so no text can spell one.
@@ -37,9 +40,10 @@ impl Vocabulary {
         Ok(tokens)
     }
 
-    /// The text of `tokens`, unless they end in the middle of a character.
+    /// The text of `tokens`, unless they end in the middle of a character that more tokens may yet complete.
     pub fn decode(&self, tokens: &[u32]) -> Result<Option<String>> {
         let text = self.full.decode(tokens, true)?;
-        Ok((!text.ends_with(char::REPLACEMENT_CHARACTER)).then_some(text))
+        let is_unfinished = text.ends_with(char::REPLACEMENT_CHARACTER) && tokens.len() < MOST_UNFINISHED;
+        Ok((!is_unfinished).then_some(text))
     }
 }

@@ -119,7 +119,7 @@ async fn a_request_about_a_file_starts_with_a_call_unless_only_an_answer_is_want
     assert!(matches!(&reply.calls[..], [call] if call.name == "ls" && call.invalid.is_some()), "{reply:?}");
     prompt.answer_only = true;
     let reply = model.ask(&prompt).await;
-    assert!(reply.calls.is_empty() && !reply.text.is_empty() && reply.usage.cached > 0);
+    assert!(reply.calls.is_empty() && !reply.text.is_empty() && reply.usage.cached > 0, "{reply:?}");
 }
 
 #[tokio::test]
