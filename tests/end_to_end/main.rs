@@ -1,0 +1,18 @@
+//! The real binary, or the real library, against a scripted model that is as strict as a hosted provider.
+
+#![allow(clippy::unwrap_used)]
+
+mod budgets;
+mod compaction;
+mod crashes;
+mod histories;
+mod library;
+mod people;
+mod provider_faults;
+mod python;
+mod real_model;
+mod roles;
+mod shell;
+mod subagents;
+mod support;
+mod threads;

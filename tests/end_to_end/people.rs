@@ -1,0 +1,91 @@
+use std::process::Stdio;
+use std::time::Duration;
+
+use crate::support::*;
+
+fn guarded() -> Project {
+    Project::new().with("approvals", json!({"bash": "ask"}))
+}
+
+fn ask(question: &str) -> Turn {
+    call("ask_clarification", json!({"question": question, "options": ["red", "blue"]}))
+}
+
+#[test]
+fn each_guarded_call_waits_for_its_own_approval() {
+    let project = guarded();
+    project.model.script("GO", [bash("echo one >> ledger").and(bash("echo two >> ledger")), say("Done.")]);
+    assert_has!(project.run("GO").exited(3), "echo one >> ledger", "--approve");
+    project.resume().exited(3);
+    project.cli(&["resume", "t", "--answer=yes"]).exited(2);
+    assert_eq!(project.work_file("ledger"), "");
+
+    assert_has!(project.cli(&["resume", "t", "--approve"]).exited(3), "echo two >> ledger");
+    assert_eq!(project.cli(&["resume", "t", "--reject"]).answer(), "Done.");
+    assert_eq!(project.work_file("ledger"), "one\n");
+    assert_has!(project.model.last("GO").results()[1], "rejected");
+    assert_eq!(project.model.requests("GO").len(), 2);
+}
+
+#[test]
+fn a_new_message_never_approves_a_waiting_call() {
+    let project = guarded();
+    project.model.script("GO", [bash("echo x > made")]);
+    project.model.script("NEXT", [say("Skipped.")]);
+    project.run("GO").exited(3);
+    assert_eq!(project.cli(&["run", "--thread=t", "--yes", "NEXT"]).answer(), "Skipped.");
+    assert_eq!(project.work_file("made"), "");
+}
+
+#[test]
+fn yes_grants_ask_and_skips_questions_but_nothing_lifts_deny() {
+    let project = Project::new().with("approvals", json!({"bash": "ask", "write_file": "deny"}));
+    project.write("agents/bold/config.yaml", "approvals: {write_file: allow}");
+    let write = call("write_file", json!({"path": "denied", "content": "x"}));
+    project.model.script("GO", [ask("Which?").and(bash("echo x > granted")).and(write), say("Done.")]);
+    project.cli(&["run", "--thread=t", "--agent=bold", "--yes", "GO"]).answer();
+    assert_eq!((project.work_file("granted"), project.work_file("denied")), ("x\n".into(), String::new()));
+    assert_has!(project.model.last("GO").results()[2], "denied");
+}
+
+#[test]
+fn a_waiting_subagents_clock_stops_while_the_others_finish() {
+    let project = guarded().with("subagents", json!({"timeout_seconds": 3}));
+    project.model.script("LEAD", [delegate(["GUARDED", "FREE"]), say("Merged.")]);
+    project.model.script("GUARDED", [bash("echo once >> ledger"), say("Ran.")]);
+    project.model.script("FREE", [say("Free.")]);
+    project.run("LEAD").exited(3);
+    std::thread::sleep(Duration::from_secs(4));
+    assert_eq!(project.cli(&["resume", "t", "--approve"]).answer(), "Merged.");
+    assert_eq!(project.model.last("LEAD").results(), ["Task Succeeded. Result: Ran.", "Task Succeeded. Result: Free."]);
+    assert_eq!((project.work_file("ledger"), project.model.requests("FREE").len()), ("once\n".into(), 1));
+}
+
+#[test]
+fn a_question_is_answered_by_resume_or_by_the_next_message() {
+    let project = Project::new();
+    project.model.script("GO", [ask("Which colour?"), say("Painted.")]);
+    assert_has!(project.run("GO").exited(3), "Which colour?", "blue");
+    project.cli(&["resume", "t", "--approve"]).exited(2);
+    assert_eq!(project.cli(&["resume", "t", "--answer=teal"]).answer(), "Painted.");
+    assert_has!(project.model.last("GO").results()[0], "teal");
+
+    project.run("GO again").exited(3);
+    assert_eq!(project.run("ochre").answer(), "Painted.");
+    assert!(project.model.last("GO").text().ends_with("ochre"));
+}
+
+#[test]
+fn chat_takes_turns_and_compacts_on_demand() {
+    let project = Project::new();
+    project.model.script("side", [say("Earlier talk.")]);
+    project.model.in_order("GO", [say("First."), say("Second."), say("Third.")]);
+    let mut chat = Running::of(project.troika(&["chat"]).stdin(Stdio::piped()));
+    for line in ["GO one", "GO two", "/compact", "GO three"] {
+        chat.type_line(line);
+    }
+    assert_has!(chat.finish().answer(), "First.", "Second.", "Third.");
+    let seen = project.model.last("GO").text();
+    assert_has!(seen, "Earlier talk.", "Second.");
+    assert!(!seen.contains("First."));
+}
