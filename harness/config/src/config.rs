@@ -44,6 +44,7 @@ pub struct Config {
     pub web: WebConfig,
     pub run_ownership: RunOwnershipConfig,
     pub uploads: UploadsConfig,
+    pub server: ServerConfig,
 }
 
 /// Ordered by strictness, so that `max` combines two rules.
@@ -195,7 +196,11 @@ section!(ToolOutputConfig {
 });
 
 section!(WebConfig {
+    enabled: bool = true,
+    /// `None`: the first provider whose key is set, or else DuckDuckGo.
     search: Option<SearchConfig> = None,
+    fetch: FetchConfig = FetchConfig::default(),
+    proxy: Option<Secret> = None,
     allow_private_addresses: bool = false,
 });
 
@@ -204,6 +209,19 @@ section!(SearchConfig {
     base_url: Option<String> = None,
     api_key: Option<Secret> = None,
     max_results: usize = 5,
+    /// For DuckDuckGo, as is the next.
+    region: Option<String> = None,
+    safesearch: Option<String> = None,
+    /// For Exa, as is the next.
+    search_type: Option<String> = None,
+    contents_max_characters: usize = 1_000,
+});
+
+section!(FetchConfig {
+    provider: String = "builtin".into(),
+    base_url: Option<String> = None,
+    api_key: Option<Secret> = None,
+    timeout: Duration = Duration::from_secs(30),
 });
 
 section!(RunOwnershipConfig { lease_seconds: u64 = 30 });
@@ -213,4 +231,18 @@ section!(UploadsConfig {
     max_file_size: u64 = 50 << 20,
     max_total_size: u64 = 100 << 20,
     auto_convert_documents: bool = true,
+});
+
+section!(ServerConfig {
+    max_runs: usize = 4_096,
+    /// Runs that may wait, for a slot or for their thread.
+    max_queued_runs: usize = 1_024,
+    /// For a JSON body. Uploads have their own limits.
+    max_body_bytes: usize = 8 << 20,
+    /// Asks for keys even where they are not needed.
+    require_keys: bool = false,
+    /// Names, without ports, by which the server is reached besides loopback's.
+    allowed_hosts: Vec<String> = Vec::new(),
+    /// Other sites whose pages may call the API.
+    allowed_origins: Vec<String> = Vec::new(),
 });

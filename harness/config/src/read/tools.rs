@@ -1,16 +1,17 @@
 //! Settings that name tools: `tools`, `tool_groups`, `approvals` and `web`.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::node::Node;
 use super::table::{NO_OTHERS, Others, Table};
 use crate::diagnostic::{nearest, suggest};
-use crate::{Approval, Config, Extensions, SearchConfig, ToolEntry};
+use crate::{Approval, Config, Extensions, FetchConfig, SearchConfig, ToolEntry};
 
 /// `browser` holds nothing here, but DeerFlow's roles name it.
 pub(super) const STOCK_GROUPS: [&str; 6] = ["file:read", "file:write", "bash", "web", "mcp", "browser"];
 
-const GROUPED_TOOLS: [(&str, &str); 10] = [
+const GROUPED_TOOLS: [(&str, &str); 13] = [
     ("ls", "file:read"),
     ("read_file", "file:read"),
     ("glob", "file:read"),
@@ -21,6 +22,9 @@ const GROUPED_TOOLS: [(&str, &str); 10] = [
     ("bash", "bash"),
     ("web_search", "web"),
     ("web_fetch", "web"),
+    ("generate_image", "web"),
+    ("generate_video", "web"),
+    ("generate_speech", "web"),
 ];
 const LEAD_TOOLS: [&str; 5] = ["task", "write_todos", "ask_clarification", "present_files", "recall"];
 
@@ -36,6 +40,7 @@ const FOREIGN_NAMES: [(&str, &str); 7] = [
 ];
 
 const SEARCH_PROVIDERS: [&str; 7] = ["duckduckgo", "searxng", "tavily", "brave", "serper", "exa", "firecrawl"];
+const FETCH_PROVIDERS: [&str; 3] = ["builtin", "jina", "firecrawl"];
 
 pub(super) fn tools(root: &Table, config: &mut Config) {
     let group = |node: Node| match node.value.is_object() {
@@ -50,16 +55,26 @@ pub(super) fn tools(root: &Table, config: &mut Config) {
     }
     root.section("web", NO_OTHERS, |web| {
         web.set("allow_private_addresses", &mut config.web.allow_private_addresses, Node::flag);
-        web.section(
-            "search",
-            Others::DeerFlow("backend region safesearch search_type contents_max_characters"),
-            |table| {
-                let providers = SEARCH_PROVIDERS.map(|name| (name, name));
-                let provider = table.require("provider", "searxng").and_then(|node| node.choice(&providers));
-                config.web.search = Some(search(table, provider.unwrap_or_default()));
-            },
-        );
+        web.set("enabled", &mut config.web.enabled, Node::flag);
+        web.set("proxy", &mut config.web.proxy, |node| node.url().and_then(|_| node.secret()));
+        web.section("search", Others::DeerFlow("backend"), |table| {
+            let providers = SEARCH_PROVIDERS.map(|name| (name, name));
+            let provider = table.require("provider", "searxng").and_then(|node| node.choice(&providers));
+            config.web.search = Some(search(table, provider.unwrap_or_default()));
+        });
+        web.section("fetch", NO_OTHERS, |table| {
+            let named = table.read("provider", |node| node.choice(&FETCH_PROVIDERS.map(|name| (name, name))));
+            config.web.fetch = fetch(table, named.unwrap_or(FETCH_PROVIDERS[0]));
+        });
     });
+}
+
+fn fetch(table: &Table, provider: &str) -> FetchConfig {
+    let mut fetch = FetchConfig { provider: provider.into(), ..FetchConfig::default() };
+    table.set("base_url", &mut fetch.base_url, Node::url);
+    table.set("api_key", &mut fetch.api_key, Node::secret);
+    table.set("timeout", &mut fetch.timeout, |node| node.seconds(1).map(Duration::from_secs));
+    fetch
 }
 
 fn search(table: &Table, provider: &str) -> SearchConfig {
@@ -67,6 +82,11 @@ fn search(table: &Table, provider: &str) -> SearchConfig {
     table.set("base_url", &mut search.base_url, Node::url);
     table.set("api_key", &mut search.api_key, Node::secret);
     table.set("max_results", &mut search.max_results, |node| node.whole(1usize));
+    table.set("region", &mut search.region, Node::word);
+    let levels = [("on", "on"), ("true", "on"), ("moderate", "moderate"), ("off", "off"), ("false", "off")];
+    table.set("safesearch", &mut search.safesearch, |node| node.choice(&levels).map(String::from));
+    table.set("search_type", &mut search.search_type, Node::word);
+    table.set("contents_max_characters", &mut search.contents_max_characters, |node| node.whole(1usize));
     search
 }
 
@@ -89,12 +109,18 @@ fn tool(node: &Node, config: &mut Config) -> Option<ToolEntry> {
                 let found = GROUPED_TOOLS
                     .into_iter()
                     .find(|(name, _)| is_deerflow && function.strip_suffix("_tool") == Some(name));
-                if let Some(("web_search", _)) = found {
-                    let vendor = module.split('.').nth(2).unwrap_or_default().replace("ddg_search", "duckduckgo");
-                    match SEARCH_PROVIDERS.contains(&vendor.as_str()) {
-                        true => config.web.search = Some(search(table, &vendor)),
-                        false => class.ignore(),
+                let vendor = match module.split('.').nth(2).unwrap_or_default() {
+                    "ddg_search" => "duckduckgo",
+                    "jina_ai" => "jina",
+                    vendor => vendor,
+                };
+                match found.map(|(name, _)| name) {
+                    Some("web_search") if SEARCH_PROVIDERS.contains(&vendor) => {
+                        config.web.search = Some(search(table, vendor));
                     }
+                    Some("web_fetch") if FETCH_PROVIDERS.contains(&vendor) => config.web.fetch = fetch(table, vendor),
+                    Some("web_search" | "web_fetch") => class.ignore(),
+                    _ => {}
                 }
                 found.or_else(|| {
                     class.ignore();
