@@ -39,13 +39,14 @@ enum Step {
 }
 
 impl Harness {
-    /// Learns from every queued run now, for at most `limit`. What is left stays queued. Trouble is only logged.
-    pub async fn learn_pending(&self, limit: Duration) {
-        match tokio::time::timeout(limit, self.learn(|_| true)).await {
-            Ok(Ok(())) => {}
-            Ok(Err(error)) => tracing::warn!("memory was not updated: {error}"),
-            Err(_) => tracing::debug!("memory will be updated later: time ran out"),
+    /// Learns from every queued run now, for at most `limit`. What is left stays queued. It cannot fail, but gives
+    /// warnings for the user.
+    pub async fn learn_pending(&self, limit: Duration) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if let Ok(Err(error)) = tokio::time::timeout(limit, self.learn(|_| true, &mut warnings)).await {
+            warnings.push(format!("memory was not updated: {error}"));
         }
+        warnings
     }
 
     /// Learns from queued runs as their threads go quiet. It never returns, and may be dropped at any moment.
@@ -57,7 +58,10 @@ impl Harness {
                 let overdue = past(job.queued_at, quiet.saturating_mul(LONGEST_WAIT));
                 job.retry_at <= now && (past(job.thread.updated_at, quiet) || overdue)
             };
-            if let Err(error) = self.learn(due).await {
+            let mut warnings = Vec::new();
+            let round = self.learn(due, &mut warnings).await;
+            warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+            if let Err(error) = round {
                 tracing::warn!("memory was not updated: {error}");
                 tokio::time::sleep(PAUSE_AFTER_TROUBLE).await;
             }
@@ -66,7 +70,7 @@ impl Harness {
     }
 
     /// Gives each job that is `due` one attempt, the oldest of each user's first.
-    async fn learn(&self, due: impl Fn(&Job) -> bool) -> Result<()> {
+    async fn learn(&self, due: impl Fn(&Job) -> bool, warnings: &mut Vec<String>) -> Result<()> {
         let (mut left, mut down) = (HashSet::new(), HashSet::new());
         loop {
             let settings = self.settings();
@@ -81,7 +85,9 @@ impl Harness {
             let attempts: Vec<_> = jobs.iter().map(|job| self.attempt(job, &settings)).collect();
             let steps: Vec<_> = futures::stream::iter(attempts).buffered(USERS_AT_ONCE).collect().await;
             for (job, step) in jobs.iter().zip(steps) {
-                match step? {
+                let (step, warning) = step?;
+                warnings.extend(warning);
+                match step {
                     Step::Done => {}
                     Step::Soon => tokio::time::sleep(POLL / 10).await,
                     Step::Left => drop(left.insert(name(job))),
@@ -109,16 +115,17 @@ impl Harness {
         }
     }
 
-    async fn attempt(&self, job: &Job, settings: &Settings) -> Result<Step> {
+    /// What came of it, and a warning if it failed.
+    async fn attempt(&self, job: &Job, settings: &Settings) -> Result<(Step, Option<String>)> {
         let claim = match self.store().claim_job(job).await? {
             Turn::Mine(claim) => claim,
-            Turn::Soon => return Ok(Step::Soon),
-            Turn::Taken => return Ok(Step::Left),
+            Turn::Soon => return Ok((Step::Soon, None)),
+            Turn::Taken => return Ok((Step::Left, None)),
         };
         let attempts = claim.job.attempts;
         let (trouble, most, step) = match attempts {
             ..=MOST_ATTEMPTS => match self.extract(&claim, settings).await {
-                Ok(true) => return Ok(Step::Done),
+                Ok(true) => return Ok((Step::Done, None)),
                 Ok(false) => ("the model's reply held no JSON".to_owned(), MOST_UNREADABLE, Step::Left),
                 Err(error) => {
                     (error.to_string(), MOST_ATTEMPTS, if is_outage(&error) { Step::Outage } else { Step::Left })
@@ -127,22 +134,21 @@ impl Harness {
             _ => ("every attempt was interrupted".to_owned(), MOST_ATTEMPTS, Step::Done),
         };
         let (thread, trouble) = (&job.thread.id, settings.redactor().redact(&trouble).into_owned());
-        if attempts < most {
-            tracing::warn!("memory will learn from thread {thread} later: {trouble}");
+        let warning = if attempts < most {
             let wait = FIRST_RETRY * 3u32.pow(job.attempts as u32);
             claim.postpone(Timestamp::now().checked_add(wait).unwrap_or_default()).await?;
+            format!("memory will learn from thread {thread} later: {trouble}")
         } else {
-            tracing::warn!("memory has given up on a run of thread {thread}: {trouble}");
             claim.discard(job.after).await?;
-        }
-        Ok(step)
+            format!("memory has given up on a run of thread {thread}: {trouble}")
+        };
+        Ok((step, Some(warning)))
     }
 
     /// Says whether the model's reply could be read.
     async fn extract(&self, claim: &Claim, settings: &Settings) -> Result<bool> {
         let (job, config, redactor) = (&claim.job, &settings.config.memory, settings.redactor());
-        let mut tuning = Tuning::default();
-        tuning.thinking_enabled = Some(false);
+        let tuning = Tuning { thinking_enabled: Some(false), ..Tuning::default() };
         let is_usable = |name: &&str| settings.model(Some(name)).is_ok_and(|(_, warning)| warning.is_none());
         let name = config.model_name.as_deref().filter(is_usable).unwrap_or(&job.model);
         let engine = Engine::connect(self, settings, Some(name), &tuning, &mut Vec::new())?;

@@ -1,7 +1,9 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use troika_core::Answer;
 use troika_runtime::memory::FactEdit;
+use troika_runtime::{Audience, Outcome, Resume, Run};
 
 use crate::{World, as_coach};
 
@@ -40,6 +42,19 @@ async fn only_the_users_words_and_final_answers_of_one_role_are_read_and_only_on
 }
 
 #[tokio::test]
+async fn the_answer_to_a_clarifying_question_is_the_users_own_word() {
+    let world = World::new(json!({})).await;
+    world.main.call("ask_clarification", json!({"question": "Where?", "clarification_type": "missing_info"}));
+    let run = world.harness.start(Run::new("Plan my week."), Audience::default()).await.unwrap();
+    assert_eq!(run.outcome().await, Outcome::Waiting);
+    let mut resume = Resume::default();
+    resume.answer = Some(Answer::Text { text: "I live in Oslo.".into() });
+    world.harness.resume(run.thread(), resume, Audience::default()).await.unwrap().outcome().await;
+    world.learn().await;
+    assert!(world.side.last_text().contains("User: Plan my week.\nUser: I live in Oslo.\nAssistant: Noted."));
+}
+
+#[tokio::test]
 async fn duplicates_merge_corrections_replace_and_the_least_confident_make_room() {
     let world = World::new(json!({"max_facts": 10})).await;
     let fact = |content: &str, confidence: f64| json!({"id": content, "content": content, "confidence": confidence});
@@ -69,7 +84,8 @@ async fn a_job_outlives_a_time_limit_an_outage_and_its_process() {
     world.harness.learn_pending(Duration::from_millis(50)).await;
     drop(stall);
     world.side.fail();
-    world.learn().await;
+    let warnings = world.harness.learn_pending(Duration::from_secs(60)).await;
+    assert_eq!(warnings, ["memory will learn from thread t later: no credit"]);
     assert!(world.facts().await.is_empty());
 
     world.harness = world.another().open().await.unwrap();
