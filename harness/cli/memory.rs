@@ -1,0 +1,168 @@
+//! `troika memory`.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use troika::text::one_line;
+use troika::{Harness, HarnessError, json};
+use troika_runtime::DEFAULT_OWNER;
+use troika_runtime::memory::{Document, FactEdit, Imported, Memory};
+
+use crate::app::App;
+use crate::failure::{Failure, Result};
+use crate::run::{LONGEST_TASK as LARGEST_FILE, decode};
+use crate::terminal::{self, Tone, text};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The role whose facts are meant; all roles share the profile
+    #[arg(long, global = true, value_name = "NAME")]
+    agent: Option<String>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Print the profile and the facts
+    Show,
+    /// Remember a fact
+    Add {
+        #[arg(required = true, value_name = "TEXT")]
+        words: Vec<String>,
+        /// preference, correction, context, goal, behavior, identity, constraint, decision or other
+        #[arg(long)]
+        category: Option<String>,
+        /// From 0 to 1 [default: 1]
+        #[arg(long)]
+        confidence: Option<f64>,
+    },
+    /// Forget facts
+    Forget {
+        /// A fact's id, or its whole text
+        #[arg(required_unless_present = "all", value_name = "FACT")]
+        facts: Vec<String>,
+        /// Forget the profile and all of the role's facts
+        #[arg(long, conflicts_with = "facts")]
+        all: bool,
+    },
+    /// Write the memory as DeerFlow's memory.json
+    Export {
+        /// Write to this file, not to standard output
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
+    /// Merge a memory.json in; `-` reads standard input
+    Import { file: PathBuf },
+}
+
+pub async fn main(app: &App, Args { agent, command }: Args) -> Result {
+    let settings = app.settings()?;
+    let role = &settings.role(agent.as_deref()).map_err(Failure::usage)?.name;
+    let (config, of) = (&settings.config.memory, |harness: Harness| harness.memory(DEFAULT_OWNER, role));
+    if !config.enabled {
+        terminal::note(Tone::Warn, "warning: `memory.enabled` is false, so runs neither read nor add to memory");
+    }
+    let threshold = config.fact_confidence_threshold;
+    match command {
+        Command::Show => show(app, &of(app.existing_harness().await?).get().await?, threshold),
+        Command::Export { out } => export(&of(app.existing_harness().await?).get().await?, out),
+        Command::Forget { all: true, .. } => {
+            of(app.existing_harness().await?).clear().await?;
+            report(app, json!({"cleared": role}), format!("Forgot the profile, and the facts of {role}"))
+        }
+        Command::Forget { facts, .. } => forget(app, &of(app.existing_harness().await?), &facts).await,
+        Command::Add { words, category, confidence } => {
+            let mut edit = FactEdit::new(words.join(" "));
+            (edit.category, edit.confidence) = (category, confidence);
+            let fact = of(app.harness().await?).add(edit).await?;
+            if fact.confidence < threshold {
+                terminal::note(Tone::Warn, format!("warning: no model is shown a fact under {threshold}"));
+            }
+            report(app, json!(fact), fact.id)
+        }
+        Command::Import { file } => {
+            let refuse = |why| Failure::usage(format!("cannot import {}: {why}. Nothing was changed", file.display()));
+            let document = read(&file).map_err(refuse)?;
+            match of(app.harness().await?).import(&document).await {
+                Err(HarnessError::Invalid(why)) => Err(refuse(why)),
+                imported => report_import(app, &imported?, threshold),
+            }
+        }
+    }
+}
+
+fn report(app: &App, json: Value, words: String) -> Result {
+    if app.json { terminal::print_json(&json) } else { terminal::print(words) }
+}
+
+fn show(app: &App, memory: &Document, threshold: f64) -> Result {
+    let flat = |words| one_line(words, usize::MAX);
+    let profile: Vec<_> = memory.profile.summaries().map(|(title, words)| [title.to_owned(), flat(words)]).collect();
+    let mut facts = vec![["ID", "CATEGORY", "CONFIDENCE", "SOURCE", "FACT"].map(String::from)];
+    facts.extend(memory.facts.iter().map(|fact| {
+        let confidence =
+            format!("{:.2}{}", fact.confidence, if fact.confidence < threshold { " (unused)" } else { "" });
+        [fact.id.clone(), fact.category.clone(), confidence, one_line(&fact.source, 64), flat(&fact.content)]
+    }));
+    let words = match (profile.is_empty(), memory.facts.is_empty()) {
+        (true, true) => "Nothing is remembered yet.".into(),
+        (true, false) => text::table(&facts),
+        (false, true) => text::table(&profile),
+        (false, false) => format!("{}\n\n{}", text::table(&profile), text::table(&facts)),
+    };
+    report(app, json!(memory), words)
+}
+
+fn export(memory: &Document, out: Option<PathBuf>) -> Result {
+    let json = format!("{:#}\n", json!(memory));
+    let Some(out) = out else { return terminal::print_data(&json) };
+    std::fs::write(&out, json).map_err(|error| Failure::failed(format!("cannot write {}: {error}", out.display())))
+}
+
+/// One name that fits no fact stops them all.
+async fn forget(app: &App, memory: &Memory, names: &[String]) -> Result {
+    let facts = memory.get().await?.facts;
+    let find = |name: &String| {
+        facts.iter().find(|fact| fact.id == *name || fact.content == name.trim()).ok_or_else(|| {
+            let (name, show) = (one_line(name, 80), app.command("memory show"));
+            Failure::usage(format!("this role has no fact `{name}`; `{show}` lists them with their ids"))
+        })
+    };
+    let mut forgotten = Vec::new();
+    for fact in names.iter().map(find).collect::<Result<Vec<_>>>()? {
+        forgotten.extend(memory.forget(&fact.id).await?);
+    }
+    let lines: Vec<_> = forgotten.iter().map(|fact| format!("Forgot: {}", one_line(&fact.content, 200))).collect();
+    report(app, json!(forgotten), lines.join("\n"))
+}
+
+fn read(file: &Path) -> std::result::Result<Value, String> {
+    let (mut bytes, most) = (Vec::new(), LARGEST_FILE + 1);
+    let size = match file == Path::new("-") {
+        true => std::io::stdin().take(most).read_to_end(&mut bytes),
+        false => File::open(file).and_then(|file| file.take(most).read_to_end(&mut bytes)),
+    };
+    if size.map_err(|error| error.to_string())? as u64 > LARGEST_FILE {
+        return Err(format!("it is over {} MiB", LARGEST_FILE >> 20));
+    }
+    match decode(&bytes).map_err(|_| "it is not text")? {
+        text if text.is_empty() => Err("it is empty".into()),
+        text => serde_json::from_str(&text).map_err(|error| format!("it is not JSON: {error}")),
+    }
+}
+
+fn report_import(app: &App, imported: &Imported, threshold: f64) -> Result {
+    let Imported { added, known, evicted, unsure, sections, .. } = imported;
+    if *evicted > 0 {
+        let advice = "raise `memory.max_facts` to keep more";
+        terminal::note(Tone::Warn, format!("warning: the {evicted} least confident facts were dropped: {advice}"));
+    }
+    let mut words = format!("New facts: {added}. Known already: {known}. Profile sections changed: {sections}.");
+    if *unsure > 0 {
+        words += &format!(" Under {threshold}, so never shown to a model: {unsure}.");
+    }
+    report(app, json!(imported), words)
+}
