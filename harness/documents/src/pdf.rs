@@ -27,13 +27,14 @@ pub fn serve_if_worker() {
         return CAN_BE_WORKER.store(true, Ordering::Relaxed);
     }
     std::panic::set_hook(Box::new(|_| {}));
-    let status = extract().map_or_else(|error| writeln!(io::stderr(), "{error}").map_or(2, |()| 1), |()| 0);
+    let status = extract(io::stdin(), io::stdout())
+        .map_or_else(|error| writeln!(io::stderr(), "{error}").map_or(2, |()| 1), |()| 0);
     std::process::exit(status)
 }
 
-fn extract() -> Result<(), Box<dyn std::error::Error>> {
+fn extract(mut input: impl Read, mut output: impl Write) -> Result<(), Box<dyn std::error::Error>> {
     let mut bytes = Vec::new();
-    io::stdin().read_to_end(&mut bytes)?;
+    input.read_to_end(&mut bytes)?;
     let mut document = Document::load_mem(&bytes)?;
     if document.is_encrypted() {
         document.decrypt("").map_err(|_| "it needs a password")?;
@@ -47,12 +48,12 @@ fn extract() -> Result<(), Box<dyn std::error::Error>> {
             failed += 1;
             text = "[This page could not be read. Installing pdftotext (poppler-utils) may help.]".to_owned();
         }
-        write!(io::stdout(), "{}{PAGE_BREAK}", text.replace(PAGE_BREAK, "\n"))?;
+        write!(output, "{}{PAGE_BREAK}", text.replace(PAGE_BREAK, "\n"))?;
     }
     if failed == pages.len() {
         return Err("no page could be read; if the file is sound, install pdftotext (poppler-utils)".into());
     }
-    Ok(io::stdout().flush()?)
+    Ok(output.flush()?)
 }
 
 pub(crate) async fn read(bytes: &[u8]) -> Result<String> {
@@ -155,5 +156,34 @@ fn join_pages(laid_out: &str, flowing: &str) -> Result<String> {
         Ok(markdown)
     } else {
         Err(Error::failed("it has no text layer. It is probably scanned, and needs OCR"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read_without_poppler(pdf: &[u8]) -> Result<String> {
+        let mut pages = Vec::new();
+        extract(pdf, &mut pages).map_err(Error::failed)?;
+        join_pages(&String::from_utf8_lossy(&pages), "")
+    }
+
+    #[test]
+    fn the_worker_reads_each_page_and_tells_locked_files_from_scans() {
+        let text = read_without_poppler(include_bytes!("../tests/fixtures/paper.pdf")).unwrap();
+        assert!(text.starts_with("## Page 1\n\nThe budget is three million.") && text.contains("## Page 3"), "{text}");
+        let cause = |pdf| read_without_poppler(pdf).unwrap_err().to_string();
+        assert!(cause(include_bytes!("../tests/fixtures/locked.pdf")).contains("password"));
+        assert!(cause(include_bytes!("../tests/fixtures/scan.pdf")).contains("scanned"));
+    }
+
+    #[tokio::test]
+    async fn a_reader_that_floods_or_crashes_is_an_error() {
+        for (script, cause) in [("exec yes", "over 32 MiB"), ("kill -9 $$", "crashed")] {
+            let mut reader = Command::new("sh");
+            reader.args(["-c", script]);
+            assert!(run(reader, b"%PDF-").await.unwrap_err().to_string().contains(cause));
+        }
     }
 }

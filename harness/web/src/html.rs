@@ -57,8 +57,10 @@ pub(crate) fn read(html: &str, url: &Url) -> (String, String, bool) {
     // An unclosed `nav` holds the whole page.
     around.nodes().iter().filter(|node| size == 0 || prose(node) * 10 < size * 9).for_each(NodeRef::remove_from_parent);
     let marked = page.select("main, [role=main]").nodes().first().copied();
-    let main = marked.filter(|main| prose(main) * 4 > size).unwrap_or(page.root());
-    let article = article(&main);
+    let marked = marked.filter(|main| prose(main) * 4 > size);
+    let main = marked.unwrap_or(page.root());
+    // A page's own word beats Readability's guess, which drops footnotes and boxes.
+    let article = if marked.is_some() { None } else { article(&main) };
     let (markdown, is_written) = markdown::write(&article.as_ref().map_or(main, Document::root), &base);
     (title, markdown, is_whole && is_written)
 }

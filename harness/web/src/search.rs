@@ -120,6 +120,7 @@ fn read(provider: &str, answer: &Value) -> Result<Vec<Hit>> {
     // Some leave the list out when it is empty; `sign` then shows that the answer is theirs all the same.
     let (list, sign, url, content) = match provider {
         "brave" => ("/web/results", "/query", "url", "description"),
+        "firecrawl" if answer["data"].is_array() => ("/data", "/data", "url", "description"),
         "firecrawl" => ("/data/web", "/data", "url", "description"),
         "exa" => ("/results", "/results", "url", "text"),
         "serper" => ("/organic", "/searchParameters", "link", "snippet"),

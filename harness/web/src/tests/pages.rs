@@ -28,6 +28,8 @@ async fn an_article_loses_what_surrounds_it() {
     let story = "<p>The council met on Monday, and after a long debate, it voted for the bridge.</p>".repeat(30);
     let text = markdown(&format!("<div class=sidebar>Buy our mugs</div><div class=post>{story}</div>")).await;
     assert_eq!((text.matches("bridge").count(), text.contains("mugs")), (30, false));
+    let text = markdown(&format!("<p>Buy our mugs<main>{story}<aside>A footnote</aside></main>")).await;
+    assert!(text.ends_with("A footnote") && !text.contains("mugs"));
 }
 
 #[tokio::test]
