@@ -36,7 +36,8 @@ pub(crate) fn text(bytes: &[u8]) -> Option<String> {
     };
     let text = encoding.decode(bytes).0;
     let line_end = if text.contains('\n') { "\r\n" } else { "\r" };
-    (!text.contains('\0')).then(|| text.trim_end_matches('\x1a').replace(line_end, "\n"))
+    let text = text.trim_end_matches('\x1a');
+    (!text.contains('\0')).then(|| if text.contains('\r') { text.replace(line_end, "\n") } else { text.into() })
 }
 
 /// Writes a new file and the folders above it.

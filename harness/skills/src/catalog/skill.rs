@@ -75,7 +75,7 @@ impl Skill {
                 .find(|(key, value)| !value.is_null() && key.as_str().is_some_and(is_wanted))
                 .map(|pair| pair.1)
         };
-        let line = |key| field(key).and_then(scalar).map(|text| text::one_line(&text, usize::MAX));
+        let line = |key| field(key).and_then(scalar).map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
         let folder = relative.rsplit('/').next().unwrap_or(relative);
         Ok(Self {
             name: text::one_line(line("name").as_deref().unwrap_or(folder), MAX_NAME_CHARS),

@@ -22,6 +22,11 @@ pub(super) fn check(package: &Package, findings: &mut Findings) -> Value {
         let Some(text) = disk::text(&file.bytes) else { continue };
         let (prose, text) = (!is_code(source, &text), mask(&text));
         let folder = source.rsplit_once('/').map_or("", |(folder, _)| folder);
+        for import in pattern!(r"(?m)^[ \t]*(?:from|import) +([A-Za-z0-9_.]+)").captures_iter(&text) {
+            let module = resolve(folder, &format!("./{}.py", import[1].replace('.', "/")));
+            let module = module.filter(|_| !prose).and_then(|path| package.files.get_key_value(&path));
+            edges.extend(module.map(|(path, _)| (source, path.as_str())));
+        }
         let mut seen = HashSet::new();
         let lines = (1..).zip(text.lines()).filter(|(_, line)| line.contains(['/', '(']));
         for (line, (written, is_link)) in

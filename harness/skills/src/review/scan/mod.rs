@@ -41,10 +41,10 @@ pub(super) fn check(package: &Package, findings: &mut Findings) {
     files::check(package, findings);
     let mut parse_time = PARSE_TIME;
     for (path, file) in package.reviewed().filter(|(_, file)| file.kind != Kind::Symlink) {
-        let decoded = disk::text(&file.bytes);
-        let is_text = decoded.is_some();
-        // A shell passes over NUL bytes too, and without them UTF-16 strings can be read.
-        let text = decoded.unwrap_or_else(|| String::from_utf8_lossy(&file.bytes).replace('\0', ""));
+        // No encoding is guessed, as a false byte order mark would hide the rest. A shell passes over NUL bytes too,
+        // and without them the ASCII in UTF-16 can be read.
+        let text = String::from_utf8_lossy(&file.bytes).replace('\0', "").replace("\r\n", "\n");
+        let text = text.trim_start_matches(['\u{feff}', char::REPLACEMENT_CHARACTER]).to_owned();
         let language = language(path, &text);
         let mut scan = Scan { path, findings, deadline: Instant::now() + parse_time };
         let comments = match language {
@@ -60,7 +60,7 @@ pub(super) fn check(package: &Package, findings: &mut Findings) {
             scan.first(Rule::ForkBomb, &text, pattern!(r":\s*\(\)\s*\{\s*:\s*\|\s*:\s*&\s*\}\s*;\s*:"));
         }
         // Pictures and documents are full of the addresses of schemas.
-        if let Some(host) = http_hosts(&text).next().filter(|_| is_text) {
+        if let Some(host) = http_hosts(&text).next().filter(|_| disk::text(&file.bytes).is_some()) {
             scan.note(if is_local(host.as_str()) { Rule::LocalHttp } else { Rule::CleartextHttp }, &text, host);
         }
         if path == SKILL_MD {

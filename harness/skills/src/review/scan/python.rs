@@ -9,6 +9,8 @@ use super::syntax::{Script, children};
 use super::{Scan, hosts, is_local, sensitive_paths};
 use crate::review::Rule;
 
+/// The grammar overruns a buffer at some 380 levels. Python itself stops at 100.
+const MAX_INDENTS: usize = 256;
 const MAX_MEANINGS: usize = 16;
 const MAX_NAME_PARTS: usize = 8;
 const NETWORK: [&str; 11] = [
@@ -27,7 +29,13 @@ const NETWORK: [&str; 11] = [
 
 /// Returns where the comments and docstrings are.
 pub(super) fn check(scan: &mut Scan, text: &str, host_line: Option<usize>) -> Vec<Range<usize>> {
-    let Some(script) = Script::parse(scan, tree_sitter_python::LANGUAGE.into(), text, host_line) else {
+    let text = text.replace('\r', "\n");
+    let indents: BTreeSet<_> = pattern!(r"(?m)^([ \t\f]|\\\n)+").find_iter(&text).map(|found| found.as_str()).collect();
+    if indents.len() > MAX_INDENTS {
+        scan.once(Rule::ScannerError, host_line, "the code is nested too deeply");
+        return Vec::new();
+    }
+    let Some(script) = Script::parse(scan, tree_sitter_python::LANGUAGE.into(), &text, host_line) else {
         return Vec::new();
     };
     // Names first, since a function may use what is imported below it.

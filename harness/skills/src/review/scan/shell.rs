@@ -43,7 +43,9 @@ impl File {
         if nesting > MAX_NESTING {
             return scan.once(Rule::ScannerError, host_line, "the code is nested too deeply");
         }
-        let Some(script) = Script::parse(scan, tree_sitter_bash::LANGUAGE.into(), text, host_line) else { return };
+        // The grammar lacks this short form of a loop over the arguments.
+        let text = pattern!(r"(?-u)\b(for \w+) do\b").replace_all(text, "$1;do");
+        let Some(script) = Script::parse(scan, tree_sitter_bash::LANGUAGE.into(), &text, host_line) else { return };
         let (mut commands, mut broken_until) = (Commands::new(), 0);
         script.walk(scan, |scan, node| {
             let line = script.line(node);
@@ -130,8 +132,14 @@ impl File {
         let line = script.line(node);
         match node.kind() {
             "pipeline" => {
-                let mut download: Option<&Command> = None;
-                for stage in children(node) {
+                let (stages, mut download) = (children(node), None::<&Command>);
+                for pair in stages.windows(2).filter(|pair| within(pair[1]).any(Command::runs_input)) {
+                    let printer = Command::of(script, pair[0]);
+                    if ["echo", "printf"].contains(&printer.program.as_str()) {
+                        self.read(scan, &printer.arguments.join("\n"), line, nesting + 1);
+                    }
+                }
+                for stage in stages {
                     if let Some((download, shell)) = download.zip(within(stage).find(|command| command.runs_input())) {
                         scan.once(Rule::CurlPipeShell, line, &format!("{} | {}", download.program, shell.program));
                     }
