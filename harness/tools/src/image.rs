@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 use troika_core::{Tool, ToolOutput};
 
-use crate::files::Files;
+use crate::confined::read_image;
 use crate::stock::{spec, tool};
 
 const MAX_BYTES: usize = 20 << 20;
@@ -33,15 +33,14 @@ pub(crate) fn view_image() -> Arc<dyn Tool> {
     let about = "Look at a PNG, JPEG, GIF or WebP image.";
     let spec = spec("view_image", about, &["image_path"], json!({"image_path": {"type": "string"}}));
     tool(spec.in_group("file:read"), |ViewImage { image_path }, cx| async move {
-        let read = move |files: &Files| files.at(&image_path, |place| load(files.open(place)?));
-        let (bytes, media_type) = Files::with(&cx, read).await?;
+        let (bytes, media_type) = read_image(&cx, &image_path).await?;
         let mut output = ToolOutput::text("Successfully read image");
         output.images.push(cx.keep_image(bytes, media_type).await?);
         Ok(output)
     })
 }
 
-fn load(file: impl Read) -> io::Result<(Vec<u8>, &'static str)> {
+pub(crate) fn load(file: impl Read) -> io::Result<(Vec<u8>, &'static str)> {
     let mut bytes = Vec::new();
     file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     match image_type(&bytes) {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod bash;
+pub mod confined;
 mod edit;
 mod encoding;
 mod files;

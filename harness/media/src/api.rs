@@ -1,0 +1,185 @@
+//! One vendor's HTTP API: where its key may go, retries, size limits and error messages.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::{Client, Method, RequestBuilder, Response, Url, header, redirect};
+use serde_json::Value;
+use tokio::sync::OnceCell;
+use troika_config::{Provider, Redactor, Secret, Settings};
+use troika_core::{Error, Result, text};
+
+const MOST_BYTES: usize = 200 << 20;
+const MOST_REDIRECTS: usize = 5;
+const ATTEMPTS: u64 = 3;
+const LONGEST_PAUSE_SECONDS: u64 = 30;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Vendor {
+    OpenAi,
+    Gemini,
+}
+
+impl Vendor {
+    fn home(self) -> &'static str {
+        match self {
+            Self::OpenAi => "https://api.openai.com/v1",
+            Self::Gemini => "https://generativelanguage.googleapis.com",
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Api {
+    pub vendor: Vendor,
+    base: String,
+    key: Secret,
+    redactor: Redactor,
+    client: Arc<OnceCell<Client>>,
+}
+
+impl Api {
+    /// A key goes only where the user already sends it: a gateway's key never reaches the vendor.
+    pub fn find(vendor: Vendor, settings: &Settings) -> Option<Self> {
+        let env = &settings.env;
+        let (key, address, provider) = match vendor {
+            Vendor::OpenAi => {
+                (env.get("OPENAI_API_KEY"), env.get("OPENAI_BASE_URL").or(env.get("OPENAI_API_BASE")), Provider::OpenAi)
+            }
+            Vendor::Gemini => {
+                let key = env.get("GEMINI_API_KEY").or(env.get("GOOGLE_API_KEY"));
+                (key, env.get("GOOGLE_GEMINI_BASE_URL"), Provider::Gemini)
+            }
+        };
+        let key = Secret::new(key?.trim());
+        let base = match (address, settings.config.models.iter().find(|model| model.api_key.as_ref() == Some(&key))) {
+            (Some(address), _) => address,
+            (None, Some(model)) if model.provider != provider => return None,
+            (None, model) => model.and_then(|model| model.base_url.as_deref()).unwrap_or(vendor.home()),
+        };
+        let mut base = base.trim().trim_end_matches('/').trim_end_matches("/chat/completions").to_owned();
+        if vendor == Vendor::Gemini && !base.ends_with("/v1beta") {
+            base += "/v1beta";
+        }
+        Some(Self { vendor, base, key, redactor: settings.redactor(), client: Arc::default() })
+    }
+
+    pub fn is_vendors_own(&self) -> bool {
+        self.base.starts_with(self.vendor.home())
+    }
+
+    pub async fn post(&self, path: &str, body: impl Fn(RequestBuilder) -> RequestBuilder) -> Result<Vec<u8>> {
+        let response = self.send(Method::POST, &self.url(path)?, body).await?;
+        self.read(response).await
+    }
+
+    /// Gets a path under the API, or a whole address that the API gave.
+    pub async fn get(&self, place: &str) -> Result<Vec<u8>> {
+        let mut url = Url::parse(place).or_else(|_| self.url(place))?;
+        for _ in 0..MOST_REDIRECTS {
+            let response = self.send(Method::GET, &url, |request| request).await?;
+            let next = response.headers().get(header::LOCATION).and_then(|next| url.join(next.to_str().ok()?).ok());
+            match next.filter(|_| response.status().is_redirection()) {
+                Some(next) => url = next,
+                None => return self.read(response).await,
+            }
+        }
+        Err(self.failure("redirects without end"))
+    }
+
+    pub fn json(&self, body: &[u8]) -> Result<Value> {
+        serde_json::from_slice(body).map_err(|_| self.unexpected("JSON", body))
+    }
+
+    pub fn base64(&self, text: &str) -> Result<Vec<u8>> {
+        BASE64_STANDARD.decode(text).map_err(|_| self.failure("sent a damaged file"))
+    }
+
+    pub fn unexpected(&self, wanted: &str, body: &[u8]) -> Error {
+        self.failure(format!("sent no {wanted}, but: {}", String::from_utf8_lossy(&body[..body.len().min(4096)])))
+    }
+
+    /// `what` continues a sentence that starts with the server's name.
+    pub fn failure(&self, what: impl std::fmt::Display) -> Error {
+        let host = self.url("").ok().and_then(|url| url.host_str().map(str::to_owned)).unwrap_or_default();
+        Error::failed(text::one_line(&self.redactor.redact(&format!("{host} {what}")), 500))
+    }
+
+    fn url(&self, path: &str) -> Result<Url> {
+        Url::parse(&format!("{}/{path}", self.base)).map_err(|error| Error::failed(format!("bad base URL: {error}")))
+    }
+
+    /// A POST is billed, so it is repeated only when the server has plainly turned it away.
+    async fn send(
+        &self,
+        method: Method,
+        url: &Url,
+        body: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response> {
+        let client = self.client.get_or_try_init(|| self.connect()).await?;
+        let (is_free, is_home) = (method == Method::GET, url.origin() == self.url("")?.origin());
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
+            let request = body(client.request(method.clone(), url.clone()));
+            let request = match self.vendor {
+                _ if !is_home => request,
+                Vendor::OpenAi => request.bearer_auth(self.key.expose()),
+                Vendor::Gemini => request.header("x-goog-api-key", self.key.expose()),
+            };
+            let (error, is_passing, pause) = match request.send().await {
+                Ok(response) if response.status().as_u16() < 400 => return Ok(response),
+                Ok(response) => {
+                    let (status, pause) = (response.status(), retry_after(&response));
+                    let error = self.read(response).await.err().unwrap_or_else(|| self.failure(status));
+                    let is_busy = matches!(status.as_u16(), 429 | 503) && !error.to_string().contains("quota");
+                    (error, is_busy || (is_free && status.is_server_error()), pause)
+                }
+                Err(error) => (self.broken(error), is_free, None),
+            };
+            let pause = pause.unwrap_or(attempt);
+            if !is_passing || attempt == ATTEMPTS || pause > LONGEST_PAUSE_SECONDS {
+                return Err(error);
+            }
+            tokio::time::sleep(Duration::from_secs(pause)).await;
+        }
+    }
+
+    /// Loading the system's certificates takes time, so it waits for the first call.
+    async fn connect(&self) -> Result<Client> {
+        let mut builder = Client::builder().redirect(redirect::Policy::none());
+        builder = builder.connect_timeout(Duration::from_secs(30)).read_timeout(Duration::from_secs(300));
+        if matches!(self.url("")?.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+            builder = builder.no_proxy();
+        }
+        let built = tokio::task::spawn_blocking(|| builder.build()).await.map_err(Error::failed)?;
+        built.map_err(|error| self.broken(error))
+    }
+
+    async fn read(&self, mut response: Response) -> Result<Vec<u8>> {
+        let (status, mut body) = (response.status(), Vec::new());
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(error))? {
+            body.extend(chunk);
+            if body.len() > MOST_BYTES {
+                return Err(self.failure(format!("sent over {} MiB", MOST_BYTES >> 20)));
+            }
+        }
+        if status.is_success() {
+            return Ok(body);
+        }
+        let (json, plain) = (self.json(&body).unwrap_or_default(), String::from_utf8_lossy(&body));
+        let hint = if status == 404 { " (it may lack this API, or the model that TROIKA_*_MODEL sets)" } else { "" };
+        Err(self.failure(format!("answered {status}{hint}: {}", json["error"]["message"].as_str().unwrap_or(&plain))))
+    }
+
+    fn broken(&self, error: reqwest::Error) -> Error {
+        let error = error.without_url();
+        let root = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
+        self.failure(format!("could not be reached: {}", root.unwrap_or(&error)))
+    }
+}
+
+fn retry_after(response: &Response) -> Option<u64> {
+    response.headers().get(header::RETRY_AFTER)?.to_str().ok()?.parse().ok()
+}

@@ -1,0 +1,54 @@
+//! Whole files for tools in other crates, under the same rules as the stock tools.
+
+use std::io::{self, ErrorKind, Write};
+
+use cap_std::fs::OpenOptions;
+use troika_core::{Context, Result};
+
+use crate::files::Files;
+
+/// The bytes and media type of the image that the model knows as `path`.
+pub async fn read_image(cx: &Context, path: &str) -> Result<(Vec<u8>, &'static str)> {
+    let path = path.to_owned();
+    Files::with(cx, move |files| files.at(&path, |place| crate::image::load(files.open(place)?))).await
+}
+
+/// Fails if no file may be made at `path`, and makes its folders. For use before costly work.
+pub async fn prepare_file(cx: &Context, path: &str) -> Result<()> {
+    let path = path.to_owned();
+    Files::with(cx, move |files| files.at(&path, |place| files.writable(place, true).map(drop))).await
+}
+
+/// Writes a new file at `path`, or at `stem_2.ext` and so on if that is taken, and says where.
+pub async fn create_file(cx: &Context, path: &str, content: Vec<u8>) -> Result<String> {
+    let path = path.to_owned();
+    Files::with(cx, move |files| {
+        files.at(&path, |first| {
+            let (mut place, mut copy) = (first.to_owned(), 1u64);
+            loop {
+                let (dir, name) = files.writable(&place, true)?;
+                match dir.open_with(name, OpenOptions::new().write(true).create_new(true)) {
+                    Err(error) if error.kind() == ErrorKind::AlreadyExists => copy += 1,
+                    file => {
+                        file?.write_all(&content).inspect_err(|_| drop(dir.remove_file(name)))?;
+                        return io::Result::Ok(place.display().to_string());
+                    }
+                }
+                let [stem, extension] = [first.file_stem(), first.extension()].map(|part| part.unwrap_or_default());
+                place.set_file_name(format!("{}_{copy}.{}", stem.display(), extension.display()));
+            }
+        })
+    })
+    .await
+}
+
+/// The first `most` bytes of the file at `path`.
+pub async fn read_start(cx: &Context, path: &str, most: u64) -> Result<Vec<u8>> {
+    let path = path.to_owned();
+    Files::with(cx, move |files| {
+        let mut bytes = Vec::new();
+        files.at(&path, |place| io::copy(&mut io::Read::take(files.open(place)?, most), &mut bytes))?;
+        Ok(bytes)
+    })
+    .await
+}
