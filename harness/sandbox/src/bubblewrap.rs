@@ -25,7 +25,7 @@ const ETC: &str = "alternatives ca-certificates crypto-policies fonts gai.conf g
 const ETC_PREFIXES: [&str; 8] = ["ImageMagick", "R", "java", "libreoffice", "perl", "php", "python", "texmf"];
 
 /// A `bwrap` that has been seen to work.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Bubblewrap {
     program: &'static Path,
     network: bool,

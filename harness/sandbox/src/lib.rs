@@ -86,6 +86,11 @@ impl Backend {
         self.shell.clone()
     }
 
+    /// Sets a variable for the commands of the sandboxes opened from now on.
+    pub fn set_variable(&mut self, name: &'static str, value: troika_config::Secret) {
+        Arc::make_mut(&mut self.recipe).environment.insert(name.into(), value);
+    }
+
     /// A sandbox for one run. Nothing starts until its first command.
     pub fn open(&self, mounts: Arc<Mounts>) -> Arc<dyn Sandbox> {
         Arc::new(Supervised::new(self.recipe.clone(), mounts, self.shell != Shell::Off))

@@ -31,13 +31,13 @@ const JANITOR: &str = concat!(include_str!("marks.sh"), include_str!("janitor.sh
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// All that the settings say about starting a supervisor.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Recipe {
     pub(crate) isolation: Isolation,
     pub(crate) environment: BTreeMap<String, Secret>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) enum Isolation {
     Bubblewrap(Bubblewrap),
     None,
