@@ -19,6 +19,7 @@ NUMBER = {
     )
     for point, group in (".,", ",.")
 }
+SIMPLE = re.compile(r"-?\d{1,18}(?:([.,])(\d+))?")  # most cells, which can skip the slow way
 IDENTIFIER = re.compile(r"0\d+|\d{16,}|\+\d{9,}")
 DATE = re.compile(r"(\d{1,4})[-/.年] ?(\d{1,2})[-/.月] ?(\d{1,4})日?")
 TIME = re.compile(r",?[ T](\d{1,2}):(\d\d)(:\d\d(?:\.\d+)?)? ?([AP]M)? ?(Z|[-+]\d\d:?\d\d)?$", re.IGNORECASE)
@@ -41,6 +42,11 @@ def number(cell: Cell, point: str) -> int | float | None:
     """`point` is the decimal mark."""
     if not isinstance(cell, str):
         return cell
+    if simple := SIMPLE.fullmatch(cell):
+        if simple[1] in (None, point):
+            return float(cell.replace(",", ".")) if simple[1] else int(cell)
+        if len(simple[2]) != 3:
+            return None
     text = UNIT.sub("", unicodedata.normalize("NFKC", cell)).replace("−", "-").replace("’", "'").strip().lstrip("'")
     signed = re.fullmatch(r"\((.*)\)|[-–](.*)|(.*)-", text)
     text = ("".join(signed.groups("")) if signed else text.removeprefix("+")).strip()
@@ -58,6 +64,8 @@ def number(cell: Cell, point: str) -> int | float | None:
 def date(cell: Cell, order: str) -> str | None:
     """In ISO form. `order` is dmy or mdy, and matters only if the year comes last."""
     text, clock = str(cell), ""
+    if SIMPLE.fullmatch(text):
+        return None
     if time := TIME.search(text):
         hour = int(time[1]) % 12 + 12 * (time[4].upper() == "PM") if time[4] else int(time[1])
         text, clock = text[: time.start()], f" {hour:02}:{time[2]}{time[3] or ':00'}{time[5] or ''}"
