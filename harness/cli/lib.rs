@@ -17,6 +17,8 @@ pub use serde_json::json;
 pub use troika_config as config;
 use troika_config::{Bundle, Env, LoadError, Project, Settings};
 pub use troika_core::*;
+pub use troika_research as research;
+pub use troika_runtime::{Crew, Step, Workflow};
 pub use troika_runtime::{Audience, Builder, Harness, HarnessError, Outcome, Preview};
 pub use troika_runtime::{Resume, Run, RunHandle, RunOptions};
 pub use troika_tools::arguments;
@@ -40,5 +42,5 @@ pub fn project(dir: impl AsRef<Path>) -> Result<Builder, LoadError> {
 /// A builder for `settings` that can serve the `local` provider.
 pub fn builder(settings: Settings) -> Builder {
     let project = settings.project.clone();
-    Harness::builder(settings).connector(move |model| local::connect(&project, model))
+    Harness::builder(settings).workflow(research::Research).connector(move |model| local::connect(&project, model))
 }

@@ -6,11 +6,16 @@ mod chat;
 mod check;
 mod failure;
 mod follow;
+mod keys;
 mod ledger;
+mod memory;
+mod research;
 mod resume;
 mod run;
+mod serve;
 mod setup;
 mod signals;
+mod skills;
 mod terminal;
 mod threads;
 
@@ -44,14 +49,26 @@ enum Command {
     Run(run::Args),
     /// Talk with an agent, turn by turn
     Chat(run::Choices),
+    /// Research a question and write a report with checked citations
+    Research(research::Args),
     /// Continue a run that was killed, failed or is waiting
     Resume(resume::Args),
+    /// Serve the HTTP API
+    Serve(serve::Args),
     /// List, read, export, fork and delete stored conversations
     #[command(subcommand)]
     Threads(threads::Command),
     /// List, inspect and create roles
     #[command(subcommand)]
     Agents(agents::Command),
+    /// List, install and review skills
+    #[command(subcommand)]
+    Skills(skills::Command),
+    /// Show, change, export and import what is remembered of you
+    Memory(memory::Args),
+    /// Make, list and revoke keys for the API
+    #[command(subcommand)]
+    Keys(keys::Command),
     /// Write starter settings into this folder, and trust it
     Init,
     /// Allow this folder's settings to be used
@@ -64,9 +81,14 @@ async fn dispatch(app: &App, command: Command) -> Result {
     match command {
         Command::Run(args) => run::main(app, args).await,
         Command::Chat(choices) => chat::main(app, choices).await,
+        Command::Research(args) => research::main(app, args).await,
         Command::Resume(args) => resume::main(app, args).await,
+        Command::Serve(args) => serve::main(app, args).await,
         Command::Threads(command) => threads::main(app, command).await,
         Command::Agents(command) => agents::main(app, command).await,
+        Command::Skills(command) => skills::main(app, command),
+        Command::Memory(args) => memory::main(app, args).await,
+        Command::Keys(command) => keys::main(app, command).await,
         Command::Init => setup::init(app),
         Command::Trust => setup::trust(app),
         Command::Check => check::main(app).await,
@@ -89,5 +111,6 @@ fn execute(cli: Cli) -> Result {
 
 fn main() {
     troika::local::serve_if_worker();
+    troika_documents::serve_if_worker();
     terminal::exit(execute(Cli::parse()).map_or_else(|failure| failure.report(), |()| 0));
 }

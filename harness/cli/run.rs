@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use troika::{Harness, Run, RunOptions};
+use troika::{Harness, Run, RunOptions, ToolCall};
 use troika_runtime::{check_thread_id, new_thread_id};
 
 use crate::app::{self, App};
@@ -76,9 +76,14 @@ impl Choices {
     }
 }
 
-pub async fn main(app: &App, Args { task, mut choices }: Args) -> Result {
+pub async fn main(app: &App, Args { task, choices }: Args) -> Result {
+    carry_out(app, task, choices, None).await
+}
+
+pub async fn carry_out(app: &App, task: Option<String>, mut choices: Choices, workflow: Option<ToolCall>) -> Result {
     check_out_folder(choices.out.as_deref())?;
-    let run = choices.request(read_task(task)?)?;
+    let mut run = choices.request(read_task(task)?)?;
+    run.options.workflow = workflow;
     let harness = app.harness().await?;
     announce_download(&harness, &run.options)?;
     let thread = run.thread.clone();

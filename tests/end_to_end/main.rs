@@ -11,6 +11,7 @@ mod people;
 mod provider_faults;
 mod python;
 mod real_model;
+mod research;
 mod roles;
 mod shell;
 mod subagents;

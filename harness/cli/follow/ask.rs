@@ -29,7 +29,8 @@ impl Person for Relay {
 
 /// The question in full, with the exact call if it is about one.
 pub fn wording(scope: &Scope, call: &ToolCall, question: &Question) -> String {
-    let who = if *scope == Scope::Lead { "The agent" } else { "A subagent" };
+    let is_subagent = *scope != Scope::Lead && !matches!(question, Question::Clarification { .. });
+    let who = if is_subagent { "A subagent" } else { "The agent" };
     let danger = match question {
         Question::Clarification { question, context, options, fields } => {
             let options = options.iter().zip(1..).map(|(option, number)| format!("  {number}. {option}"));
@@ -37,6 +38,7 @@ pub fn wording(scope: &Scope, call: &ToolCall, question: &Question) -> String {
             let lines = [format!("{who} asks: {question}")].into_iter().chain(context.clone());
             return lines.chain(options).chain(fields).collect::<Vec<_>>().join("\n");
         }
+        Question::Proposal { proposal } => return format!("The plan:\n{}", text::indent("  ", proposal.trim_end())),
         Question::UnisolatedShell => " on this machine, with NO sandbox",
         _ => "",
     };
@@ -52,6 +54,7 @@ fn field_wording(field: &Value) -> String {
 pub fn prompt(question: &Question) -> &'static str {
     match question {
         Question::Clarification { .. } => "Your answer: ",
+        Question::Proposal { .. } => "Go ahead? [Y/n, or say what to change] ",
         _ => "Allow it? [y/N, or: n REASON] ",
     }
 }
@@ -64,6 +67,9 @@ pub fn interpret(question: &Question, line: &str) -> Option<Answer> {
         let position = line.parse::<usize>().ok().filter(|_| !options.iter().any(|option| option == line));
         let chosen = position.and_then(|number| options.get(number.checked_sub(1)?));
         return (!line.is_empty()).then(|| Answer::Text { text: chosen.map_or(line, String::as_str).to_owned() });
+    }
+    if matches!(question, Question::Proposal { .. }) && !["n", "no"].contains(&line.to_lowercase().as_str()) {
+        return Some(if line.is_empty() || terminal::is_yes(line) { Answer::Approve } else { Answer::Text { text: line.into() } });
     }
     let (word, reason) = line.split_once([' ', ',']).unwrap_or((line, ""));
     match word.to_lowercase().as_str() {

@@ -84,6 +84,9 @@ pub async fn report(
 fn how_to_answer(question: &Question, resume: &str) -> String {
     match question {
         Question::Clarification { .. } => format!("Answer with: {resume} --answer TEXT"),
+        Question::Proposal { .. } => {
+            format!("Accept it with: {resume} --approve\nChange it with: {resume} --answer TEXT")
+        }
         _ => format!("Allow it with:  {resume} --approve\nRefuse it with: {resume} --reject"),
     }
 }

@@ -11,6 +11,7 @@ mod model;
 mod project;
 mod read;
 mod role;
+mod role_files;
 mod roles;
 mod secret;
 mod settings;

@@ -29,22 +29,27 @@ impl Agent {
             if let Some(answer) = cx.read(|talk| talk.answer().map(str::to_owned)) {
                 return Ok(answer);
             }
-            if cx.cancel.is_cancelled() {
-                return Err(Error::Cancelled);
-            }
-            let (batch, steering) =
-                cx.read(|talk| (self.next_batch(talk.unfinished()), talk.steering.front().cloned()));
-            if !batch.is_empty() {
-                let outcomes = join_all(batch.iter().map(|open| self.call_tool(cx, open))).await;
-                // Waiting is the mildest way to stop, so any other error wins.
-                let errors = outcomes.into_iter().filter_map(Result::err);
-                errors.min_by_key(|error| matches!(error, Error::Waiting)).map_or(Ok(()), Err)?;
-            } else if let Some(text) = steering {
-                cx.record(Event::User(UserMessage::by(Author::Steering, text))).await?;
-            } else {
-                self.call_model(cx).await?;
+            self.finish_calls(cx).await?;
+            match cx.read(|talk| talk.steering.front().cloned()) {
+                Some(text) => cx.record(Event::User(UserMessage::by(Author::Steering, text))).await?,
+                None => self.call_model(cx).await?,
             }
         }
+    }
+
+    /// Gives every call of the latest turn its result.
+    pub async fn finish_calls(&self, cx: &Context) -> Result<()> {
+        while !cx.cancel.is_cancelled() {
+            let batch = cx.read(|talk| self.next_batch(talk.unfinished()));
+            if batch.is_empty() {
+                return Ok(());
+            }
+            let outcomes = join_all(batch.iter().map(|open| self.call_tool(cx, open))).await;
+            // Waiting is the mildest way to stop, so any other error wins.
+            let errors = outcomes.into_iter().filter_map(Result::err);
+            errors.min_by_key(|error| matches!(error, Error::Waiting)).map_or(Ok(()), Err)?;
+        }
+        Err(Error::Cancelled)
     }
 
     /// The request for the next turn of the conversation in `cx`.
@@ -67,12 +72,8 @@ impl Agent {
             cx.record(Event::Spent { purpose: "empty reply".into(), usage: reply.usage }).await?;
             return Err(Error::failed(trouble_with(&reply).unwrap_or("the model's reply was empty")));
         }
-        for (call, position) in reply.calls.iter_mut().zip(cx.read(|talk| talk.calls_made) + 1..) {
-            // Nine letters and digits: the one shape of id that every provider takes.
-            call.id = format!("call{position:05}");
-        }
         let notice = trouble_with(&reply).map(|text| Event::Notice { text: text.into() });
-        cx.journal.record(&cx.scope, [Event::Reply(reply)].into_iter().chain(notice).collect()).await
+        cx.record_reply(reply, notice).await
     }
 
     /// The calls to run now: one that writes, or all those up to the next that does.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use crate::{Answer, CancellationToken, Conversation, Error, Event, Image, Journal, Mounts, Person, Question};
-use crate::{Result, Sandbox, Scope, ToolCall};
+use crate::{Reply, Result, Sandbox, Scope, ToolCall};
 
 /// The surroundings of one agent in one run. Cloning it is cheap.
 #[derive(Clone)]
@@ -40,6 +40,11 @@ impl Context {
         }
     }
 
+    /// The same surroundings for a subagent, which can be cancelled by itself.
+    pub fn child(&self, scope: Scope) -> Self {
+        Self { scope, cancel: self.cancel.child_token(), ..self.clone() }
+    }
+
     /// Looks at this agent's conversation.
     pub fn read<T>(&self, look: impl FnOnce(&Conversation) -> T) -> T {
         self.journal.read(|state| look(state.conversation(&self.scope)))
@@ -48,6 +53,13 @@ impl Context {
     /// Commits one event in this agent's scope.
     pub async fn record(&self, event: Event) -> Result<()> {
         self.journal.record(&self.scope, vec![event]).await
+    }
+
+    /// Gives the reply's calls their ids, and commits it together with `also`.
+    pub async fn record_reply(&self, mut reply: Reply, also: Option<Event>) -> Result<()> {
+        let positions = self.read(|talk| talk.calls_made) + 1..;
+        reply.calls.iter_mut().zip(positions).for_each(|(call, position)| call.number(position));
+        self.journal.record(&self.scope, [Event::Reply(reply)].into_iter().chain(also).collect()).await
     }
 
     /// Runs `work`, or drops it as soon as this agent is cancelled. `work` must not write to the journal.

@@ -37,6 +37,8 @@ pub struct Conversation {
     pub capped: Option<String>,
     /// A hash of each recent step's calls and results, oldest first, since the user last spoke.
     pub recent_steps: VecDeque<u64>,
+    /// Whether this is a subagent that has had its turn to run.
+    pub began: bool,
     /// How a subagent ended.
     pub end: Option<TaskEnd>,
     pub(crate) calls_made: u64,
@@ -133,6 +135,7 @@ impl Conversation {
             }
             Event::Compacted { summary, dropped } => self.compact(summary, *dropped),
             Event::Spent { usage, .. } => self.usage += *usage,
+            Event::TaskStarted { .. } => (self.began, self.end) = (true, None),
             Event::TaskEnded(end) => self.end = Some(end.clone()),
             _ => {}
         }

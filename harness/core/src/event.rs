@@ -22,11 +22,21 @@ pub struct Record {
 #[serde(into = "String", from = "String")]
 pub enum Scope {
     Lead,
-    /// A subagent, named by the id of the `task` call that started it.
+    /// A subagent, named by the id of the `task` call that started it, or a [step](Self::step) of a workflow.
     Child(String),
 }
 
 impl Scope {
+    /// One of the many subagents behind a single call of the lead.
+    pub fn step(call: &str, name: &str) -> Self {
+        Self::Child(format!("{call}.{name}"))
+    }
+
+    /// Whether the subagent called `child` works for the lead's `call`.
+    pub fn serves(child: &str, call: &str) -> bool {
+        child.split('.').next() == Some(call)
+    }
+
     pub fn as_str(&self) -> &str {
         match self {
             Self::Lead => "lead",
@@ -128,6 +138,11 @@ pub enum Event {
     Titled {
         title: String,
     },
+    /// The evidence behind the report that follows, and every place that was read for it.
+    Cited {
+        sources: Vec<Source>,
+        visited: Vec<String>,
+    },
     /// Something that the user should know, and the model need not.
     Notice {
         text: String,
@@ -169,6 +184,7 @@ impl Event {
             Self::Todos { .. } => "todos",
             Self::Presented { .. } => "presented",
             Self::Titled { .. } => "titled",
+            Self::Cited { .. } => "cited",
             Self::Notice { .. } => "notice",
             Self::Forked { .. } => "forked",
             Self::Rewound { .. } => "rewound",
@@ -194,6 +210,24 @@ pub enum TaskEnd {
     TimedOut,
     Cancelled,
     Failed { error: String },
+}
+
+/// A page, file or tool result that a report cites as `[number]`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    pub number: usize,
+    pub title: String,
+    /// A URL, a sandbox path, or a tool call.
+    pub location: String,
+    pub learnings: Vec<Learning>,
+}
+
+/// A claim, and the words of a source that bear it out.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Learning {
+    #[serde(alias = "learning", alias = "text")]
+    pub claim: String,
+    pub quote: String,
 }
 
 /// One line of the lead's to-do list.

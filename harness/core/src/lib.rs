@@ -22,7 +22,7 @@ pub use async_trait::async_trait;
 pub use context::Context;
 pub use conversation::{Conversation, OpenCall};
 pub use error::{Error, Fault, ModelError, Result};
-pub use event::{Event, Record, RunEnd, Scope, TaskEnd, Todo, TodoStatus};
+pub use event::{Event, Learning, Record, RunEnd, Scope, Source, TaskEnd, Todo, TodoStatus};
 pub use journal::{Delta, Journal, Log, Signal, Sink, Watcher};
 pub use message::{Author, Finish, Image, Message, Note, Replay, Reply, ToolCall, ToolResult, UserMessage};
 pub use middleware::{Hook, Layer, ModelRequest, Request, RunRequest, Service, ToolRequest, around, hook, stack};

@@ -152,6 +152,10 @@ impl Reply {
     pub fn new(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
     }
+
+    pub fn calling(calls: Vec<ToolCall>) -> Self {
+        Self { calls, ..Self::default() }
+    }
 }
 
 /// Why the model stopped writing.
@@ -189,6 +193,11 @@ pub struct ToolCall {
 impl ToolCall {
     pub fn new(name: impl Into<String>, arguments: Map<String, Value>) -> Self {
         Self { name: name.into(), arguments, ..Self::default() }
+    }
+
+    /// Sets the id from the call's place in its conversation. Nine letters and digits suit every provider.
+    pub fn number(&mut self, position: u64) {
+        self.id = format!("call{position:05}");
     }
 }
 

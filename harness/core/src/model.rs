@@ -18,6 +18,8 @@ pub struct Prompt {
     pub tools: Vec<Arc<ToolSpec>>,
     /// The tools stay listed, but the model must not call them.
     pub answer_only: bool,
+    /// A JSON Schema for the reply's text, where the provider can enforce one.
+    pub schema: Option<Arc<serde_json::Value>>,
     /// The folder that holds the messages' images.
     pub image_dir: PathBuf,
 }

@@ -15,6 +15,8 @@ pub enum Question {
     Approval,
     /// May this command run on the host, with no sandbox? No flag answers this in advance.
     UnisolatedShell,
+    /// Shall the work go ahead like this? Words ask for a change.
+    Proposal { proposal: String },
     Clarification {
         question: String,
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -32,7 +34,7 @@ impl Question {
     pub fn accepts(&self, answer: &Answer) -> bool {
         match answer {
             Answer::Approve => !matches!(self, Self::Clarification { .. }),
-            Answer::Text { .. } => matches!(self, Self::Clarification { .. }),
+            Answer::Text { .. } => matches!(self, Self::Clarification { .. } | Self::Proposal { .. }),
             Answer::Reject { .. } => true,
         }
     }

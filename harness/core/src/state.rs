@@ -42,7 +42,7 @@ pub struct RunState {
     pub crashes: u32,
     /// The lead, its subagents and side calls together.
     pub usage: Usage,
-    /// Subagents started.
+    /// Subagents started through `task`.
     pub tasks: u32,
     worked: Duration,
     last_at: Timestamp,
@@ -87,7 +87,9 @@ impl ThreadState {
                 self.artifacts.retain(|known| !paths.contains(known));
                 self.artifacts.extend(paths.iter().cloned());
             }
-            Event::Result(result) if record.scope == Scope::Lead => drop(self.children.remove(&result.call)),
+            Event::Result(result) if record.scope == Scope::Lead => {
+                self.children.retain(|child, _| !Scope::serves(child, &result.call));
+            }
             Event::RunResumed { .. } => self.children.values_mut().for_each(Conversation::pause),
             _ => {}
         }
@@ -117,7 +119,12 @@ impl ThreadState {
             }
             Event::RunEnded(end) => (run.end, run.crashes) = (Some(end.clone()), 0),
             Event::HandedOver | Event::Forked { .. } => run.handed_over = true,
-            Event::TaskStarted { .. } => run.tasks += u32::from(!self.children.contains_key(record.scope.as_str())),
+            Event::TaskStarted { .. } => {
+                run.tasks += u32::from(
+                    self.lead.open.iter().any(|open| open.call.id == record.scope.as_str())
+                        && !self.children.contains_key(record.scope.as_str()),
+                )
+            }
             Event::Reply(crate::Reply { usage, .. }) | Event::Spent { usage, .. } => {
                 run.usage += *usage;
                 self.usage += *usage;

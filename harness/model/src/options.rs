@@ -23,6 +23,7 @@ const SMALLEST_BUDGET: u64 = 1_024;
 pub(crate) fn request(history: Vec<Message>, prompt: &Prompt, config: &ModelConfig, api: Api) -> Request {
     let mut request = CompletionRequest::from(history).on_unsupported(OnUnsupported::Ignore);
     (request.temperature, request.max_tokens) = (config.temperature, config.max_tokens);
+    request.output_schema = prompt.schema.as_deref().and_then(|schema| schema.clone().try_into().ok());
     // Ollama has no `tool_choice`, so there the tools have to go.
     if !(prompt.answer_only && api == Api::Ollama) {
         let tools = prompt.tools.iter().filter_map(|tool| {

@@ -29,6 +29,7 @@ type Connector = dyn Fn(&ModelConfig) -> Option<Result<Arc<dyn Model>, ModelErro
 #[derive(Default)]
 pub(crate) struct Additions {
     pub tools: Vec<Arc<dyn Tool>>,
+    pub workflows: Vec<Arc<dyn crate::Workflow>>,
     pub run_layers: Vec<Layer<RunRequest>>,
     pub model_layers: Vec<Layer<ModelRequest>>,
     pub tool_layers: Vec<Layer<ToolRequest>>,
@@ -47,6 +48,12 @@ impl Builder {
     /// Gives the lead and `general-purpose` subagents a tool. It replaces a stock tool of the same name.
     pub fn tool(mut self, tool: impl Tool + 'static) -> Self {
         self.additions.tools.push(Arc::new(tool));
+        self
+    }
+
+    /// Offers a workflow to the lead as a tool, and to runs that name it.
+    pub fn workflow(mut self, workflow: impl crate::Workflow + 'static) -> Self {
+        self.additions.workflows.push(Arc::new(workflow));
         self
     }
 

@@ -3,37 +3,42 @@
 
 use std::sync::Arc;
 
-use troika_core::{Agent, Tool};
+use troika_core::{Agent, Effect, Tool};
+use troika_web::Web;
 
 use crate::engine::Engine;
 use crate::middleware;
 use crate::plan::Plan;
-use crate::task::{BASH, Task};
+use crate::task::{BASH, GENERAL, Task};
+use crate::workflow::AsTool;
 
 const BASH_SUBAGENT_TOOLS: [&str; 5] = ["bash", "ls", "read_file", "write_file", "str_replace"];
 
 pub(crate) struct Kit {
     pub plan: Arc<Plan>,
+    web: Web,
 }
 
 impl Kit {
     pub fn new(plan: &Arc<Plan>) -> Self {
-        Self { plan: plan.clone() }
+        Self { plan: plan.clone(), web: Web::new(&plan.settings) }
     }
 
     pub fn lead(self) -> Agent {
         let (plan, engine) = (self.plan.clone(), self.plan.engine.clone());
         let mut tools = self.tools(&engine);
         let mut system = self.system(include_str!("prompts/lead.md"));
-        if plan.settings.config.subagents.enabled {
-            tools.push(Arc::new(Task::new(self)));
+        if plan.settings.config.subagents.enabled && !plan.options.no_subagents {
+            let slots = plan.slots();
+            tools.push(Arc::new(Task::new(self, slots.clone())));
+            for workflow in plan.harness.additions().workflows.iter().cloned() {
+                let spec = Arc::new(workflow.spec().with_effect(Effect::Resumable));
+                tools.push(Arc::new(AsTool { workflow, spec, plan: plan.clone(), slots: slots.clone() }));
+            }
         }
         tools.extend(troika_tools::lead());
-        if !plan.role.soul.trim().is_empty() {
-            system += &format!("\n\n<soul>\n{}\n</soul>", plan.role.soul.trim());
-        }
-        let max_steps = plan.settings.config.budget.max_steps.min(plan.options.max_steps.unwrap_or(u64::MAX));
-        assemble(&plan, engine, system, tools, middleware::Limits { steps: max_steps, time: None })
+        system += &soul(&plan);
+        assemble(&plan, engine, system, tools, middleware::Limits { steps: plan.max_steps(), time: None })
     }
 
     /// A subagent of `kind`, and the name of its model.
@@ -49,6 +54,19 @@ impl Kit {
         (assemble(&self.plan, engine, system, tools, limits), model)
     }
 
+    /// A workflow's subagent, with its own instructions and only the tools in `groups`.
+    pub fn specialist(&self, instructions: &str, groups: &[&str]) -> Agent {
+        let (plan, engine) = (&self.plan, self.plan.engine.clone());
+        let covers =
+            |group: &str| groups.iter().any(|wanted| group == *wanted || group.starts_with(&format!("{wanted}:")));
+        let mut tools = self.tools(&engine);
+        tools.retain(|tool| tool.spec().group.as_deref().is_some_and(covers));
+        let system = if tools.is_empty() { instructions.trim().to_owned() } else { self.system(instructions) };
+        let limits = plan.settings.config.subagents.for_kind(GENERAL);
+        let limits = middleware::Limits { steps: limits.max_turns, time: Some(limits.timeout) };
+        assemble(plan, engine, system + &soul(plan), tools, limits)
+    }
+
     /// The tools of every agent. Add a new ordinary tool here.
     fn tools(&self, engine: &Engine) -> Vec<Arc<dyn Tool>> {
         let plan = &self.plan;
@@ -59,6 +77,10 @@ impl Kit {
             limits.read_file_output_max_chars = page;
         }
         let mut tools = troika_tools::workers(&limits, engine.config.supports_vision);
+        tools.extend(self.web.for_window(engine.config.window()).tools());
+        if plan.role.allows_group("file:read") && plan.role.allows_group("file:write") {
+            tools.extend(troika_media::tools(&plan.settings));
+        }
         tools.retain(|tool| {
             let name = &tool.spec().name;
             (name != "bash" || plan.has_shell) && middleware::is_listed(&plan.settings.config, name)
@@ -78,6 +100,13 @@ impl Kit {
             system += &format!("\n- {}: the user's files, {access}", mount.container_path);
         }
         system
+    }
+}
+
+fn soul(plan: &Plan) -> String {
+    match plan.role.soul.trim() {
+        "" => String::new(),
+        soul => format!("\n\n<soul>\n{soul}\n</soul>"),
     }
 }
 

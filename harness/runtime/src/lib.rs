@@ -3,6 +3,7 @@
 //! Start at [`Harness`]. The middleware and its order are in `middleware/mod.rs`.
 
 mod clock;
+mod crew;
 mod engine;
 mod error;
 mod files;
@@ -12,6 +13,7 @@ pub mod memory;
 mod middleware;
 mod options;
 mod plan;
+mod python;
 pub mod queue;
 pub mod recall;
 mod run;
@@ -19,10 +21,13 @@ mod settle;
 mod start;
 mod task;
 mod threads;
+mod workflow;
 
+pub use crew::{Crew, Step};
 pub use error::HarnessError;
 pub use harness::{Builder, Harness};
 pub use options::{Audience, DEFAULT_OWNER, Resume, Run, RunOptions};
 pub use plan::Preview;
 pub use run::{Outcome, RunHandle};
 pub use threads::{check_thread_id, new_thread_id};
+pub use workflow::Workflow;

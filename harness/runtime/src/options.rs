@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use troika_config::Tuning;
-use troika_core::{Answer, Person, Signal, UserMessage, Watcher};
+use troika_core::{Answer, Person, Signal, ToolCall, UserMessage, Watcher};
 
 /// The owner of threads that are made without a login.
 pub const DEFAULT_OWNER: &str = "default";
@@ -43,8 +43,12 @@ pub struct RunOptions {
     pub yes: bool,
     /// Neither reads nor adds to memory.
     pub no_memory: bool,
+    /// Withholds the `task` tool.
+    pub no_subagents: bool,
     /// Lowers the lead's limit of model calls.
     pub max_steps: Option<u64>,
+    /// Answers the request with this one call of a [`Workflow`](crate::Workflow), in place of the lead's model.
+    pub workflow: Option<ToolCall>,
     /// Wins over the role's.
     pub tuning: Tuning,
 }
@@ -66,6 +70,8 @@ pub struct Resume {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Input {
     Message(UserMessage),
+    /// A message from a client that keeps the conversation, after what leads up to it.
+    Conversation(Vec<crate::queue::Earlier>, UserMessage),
     Continue(Option<Answer>),
 }
 

@@ -11,6 +11,7 @@ use crate::engine::Engine;
 use crate::error::{Result, invalid};
 use crate::kit::Kit;
 use crate::middleware::ToolFilter;
+use crate::python::Python;
 use crate::{Harness, RunOptions, task};
 
 pub(crate) struct Plan {
@@ -24,6 +25,7 @@ pub(crate) struct Plan {
     pub thread_dir: PathBuf,
     /// Whether commands can run at all. Without isolation, that takes a person to consent to each.
     pub has_shell: bool,
+    pub python: Option<Python>,
     /// Once cancelled, no new model call or tool call starts.
     pub draining: CancellationToken,
     pub warnings: Vec<String>,
@@ -65,7 +67,7 @@ impl Plan {
         let model = options.model.as_deref().or(role.model.as_deref());
         let engine = Engine::connect(harness, &settings, model, &tuning(&options, &role), &mut warnings)?;
 
-        let backend = troika_sandbox::select(&settings.config.sandbox).await.map_err(invalid)?;
+        let mut backend = troika_sandbox::select(&settings.config.sandbox).await.map_err(invalid)?;
         let has_shell = match backend.shell() {
             Shell::Isolated | Shell::Host => true,
             Shell::Off => false,
@@ -81,8 +83,9 @@ impl Plan {
 
         let (workspace, dir, snapshot) = (options.workspace.take(), thread_dir.clone(), settings.clone());
         let resolving = tokio::task::spawn_blocking(move || mounts(&snapshot, &dir, workspace.as_deref()));
-        let (mounts, workspace) = resolving.await.map_err(troika_core::Error::failed)??;
+        let (mut mounts, workspace) = resolving.await.map_err(troika_core::Error::failed)??;
         options.workspace = workspace;
+        let python = if has_shell { Some(Python::attach(&settings, &mut backend, &mut mounts).await) } else { None };
 
         let (harness, mounts, draining) = (harness.clone(), Arc::new(mounts), CancellationToken::new());
         let mut plan = Self {
@@ -95,11 +98,27 @@ impl Plan {
             mounts,
             thread_dir,
             has_shell,
+            python,
             draining,
             warnings,
         };
         plan.check_other_models();
+        if let Some(call) = &plan.options.workflow {
+            crate::workflow::find(&plan, call).and_then(|workflow| workflow.check(call)).map_err(invalid)?;
+        }
         Ok(plan)
+    }
+
+    /// The lead's limit of model calls.
+    pub fn max_steps(&self) -> u64 {
+        self.settings.config.budget.max_steps.min(self.options.max_steps.unwrap_or(u64::MAX))
+    }
+
+    /// Turns for a run's subagents. They are fair, so queued calls start in order. The local model serves one request
+    /// at a time, so there subagents queue here, where their clocks have yet to start.
+    pub fn slots(&self) -> Arc<tokio::sync::Semaphore> {
+        let is_local = self.engine.config.provider == troika_config::Provider::Local;
+        Arc::new(tokio::sync::Semaphore::new(if is_local { 1 } else { self.settings.config.subagents.max_concurrent }))
     }
 
     /// The model called `name`, tuned as the run's own. Without a usable one, the run's own.
@@ -109,8 +128,7 @@ impl Plan {
 
     /// As [`Self::engine_for`], for a title, summary or the like, where thinking would be wasted.
     pub fn side_engine(&self, name: Option<&str>) -> Engine {
-        let mut tuning = Tuning::default();
-        tuning.thinking_enabled = Some(false);
+        let tuning = Tuning { thinking_enabled: Some(false), ..Tuning::default() };
         self.connect(name.or(Some(&self.engine.config.name)), &tuning)
     }
 

@@ -44,6 +44,8 @@ pub struct RunHandle {
     cx: Context,
     draining: CancellationToken,
     redactor: Redactor,
+    /// A workflow has no next step at which a model would hear the user.
+    steerable: bool,
     outcome: Shared<BoxFuture<'static, Outcome>>,
 }
 
@@ -59,6 +61,7 @@ impl RunHandle {
         let (plan, lease) = (Arc::new(plan), Arc::new(lease));
         let cx = context(&lease, state, id, audience);
         let (draining, redactor, run_cx) = (plan.draining.clone(), plan.settings.redactor(), cx.clone());
+        let steerable = plan.options.workflow.is_none();
         let task = tokio::spawn(async move {
             let worked = AssertUnwindSafe(work(&plan, &run_cx, input)).catch_unwind().await;
             let worked = worked.unwrap_or_else(|_| Err(Error::failed("the run panicked; this is a bug")));
@@ -67,7 +70,7 @@ impl RunHandle {
             outcome
         });
         let outcome = task.map(|joined| joined.unwrap_or_else(|error| Outcome::Failed { error: error.to_string() }));
-        Self { cx, draining, redactor, outcome: outcome.boxed().shared() }
+        Self { cx, draining, redactor, steerable, outcome: outcome.boxed().shared() }
     }
 
     /// The handle of a run that was done already.
@@ -76,7 +79,7 @@ impl RunHandle {
         let (id, answer) = (state.run.id.clone(), state.lead.answer().unwrap_or_default().to_owned());
         let outcome = std::future::ready(Outcome::Done { answer }).boxed().shared();
         let cx = context(&Arc::new(lease), state, id, audience);
-        Self { cx, draining: CancellationToken::new(), redactor: Redactor::default(), outcome }
+        Self { cx, draining: CancellationToken::new(), redactor: Redactor::default(), steerable: false, outcome }
     }
 
     pub fn id(&self) -> &str {
@@ -99,6 +102,9 @@ impl RunHandle {
 
     /// Gives the lead `text` at its next step. `false` means that it is too late: send it as a new request.
     pub async fn steer(&self, text: &str) -> Result<bool> {
+        if !self.steerable {
+            return Ok(false);
+        }
         let steered = Event::Steered { text: self.redactor.redact(text).into_owned() };
         let under_way =
             |state: &ThreadState| state.run.id == self.id() && state.run.end.is_none() && state.lead.answer().is_none();
@@ -126,10 +132,11 @@ fn context(lease: &Arc<Lease>, state: ThreadState, id: String, audience: Audienc
     cx
 }
 
-async fn work(plan: &Arc<Plan>, cx: &Context, input: Input) -> Result<String> {
+async fn work(plan: &Arc<Plan>, cx: &Context, mut input: Input) -> Result<String> {
     let notices = plan.warnings.iter().map(|text| (Scope::Lead, Event::Notice { text: text.clone() }));
+    let earlier = if let Input::Conversation(earlier, _) = &mut input { Some(std::mem::take(earlier)) } else { None };
     let message = match input {
-        Input::Message(message) => {
+        Input::Message(message) | Input::Conversation(_, message) => {
             let started = Event::RunStarted { agent: plan.role.name.clone(), model: plan.engine.config.name.clone() };
             let opening =
                 |state: &_| settle(state).into_iter().chain([(Scope::Lead, started)]).chain(notices).collect();
@@ -147,7 +154,7 @@ async fn work(plan: &Arc<Plan>, cx: &Context, input: Input) -> Result<String> {
     }
 
     let request = RunRequest::new(cx.clone(), message.clone());
-    let answer = middleware::run_service(plan, Kit::new(plan).lead()).oneshot(request).await?;
+    let answer = middleware::run_service(plan, Kit::new(plan).lead(), earlier).oneshot(request).await?;
     // Middleware that answered early kept the loop from recording anything.
     if cx.read(|lead| lead.steps == 0) {
         let exchange = message.map(Event::User).into_iter().chain([Event::Reply(Reply::new(&answer))]);

@@ -1,7 +1,9 @@
 //! Closing what an earlier run left open, so that every call has its result before anything else is said.
 
 use troika_core::UserMessage;
-use troika_core::{Author, Event, OpenCall, Question, Scope, TaskEnd, ThreadState, ToolOutput, UNKNOWN_OUTCOME};
+use troika_core::{
+    Author, Conversation, Event, OpenCall, Question, Scope, TaskEnd, ThreadState, ToolOutput, UNKNOWN_OUTCOME,
+};
 
 use crate::task;
 
@@ -9,14 +11,12 @@ use crate::task;
 pub(crate) fn settle(state: &ThreadState) -> Vec<(Scope, Event)> {
     let mut events = Vec::new();
     for open in state.lead.unfinished() {
-        let output = match state.children.get(&open.call.id) {
-            Some(child) => {
-                let scope = Scope::Child(open.call.id.clone());
-                events.extend(child.end.is_none().then_some((scope, Event::TaskEnded(TaskEnd::Cancelled))));
-                task::report(child)
-            }
-            None => unfinished(open),
-        };
+        // A workflow's questions have scopes too, which are not subagents and so have no end.
+        let is_running = |child: &Conversation| child.end.is_none() && child.began;
+        let running =
+            state.children.iter().filter(|(name, child)| Scope::serves(name, &open.call.id) && is_running(child));
+        events.extend(running.map(|(name, _)| (Scope::Child(name.clone()), Event::TaskEnded(TaskEnd::Cancelled))));
+        let output = state.children.get(&open.call.id).map_or_else(|| unfinished(open), task::report);
         events.extend(output.into_events(&open.call).into_iter().map(|event| (Scope::Lead, event)));
     }
     let steering = state.lead.steering.iter().map(|text| Event::User(UserMessage::by(Author::Steering, text)));

@@ -44,7 +44,7 @@ impl Harness {
         };
         check_answer(&state, &resume)?;
 
-        let unsent = matches!(unlogged, Some(Input::Message(_)));
+        let unsent = matches!(unlogged, Some(Input::Message(_) | Input::Conversation(..)));
         if !unsent && state.lead.messages.is_empty() {
             return Err(invalid(format!("thread `{thread}` has no run to resume")));
         }
@@ -108,10 +108,10 @@ fn check_answer(state: &ThreadState, resume: &Resume) -> Result<()> {
     }
 }
 
-fn stored(value: &impl serde::Serialize) -> Result<Value> {
+pub(crate) fn stored(value: &impl serde::Serialize) -> Result<Value> {
     serde_json::to_value(value).map_err(|error| invalid(format!("cannot store the run: {error}")))
 }
 
-fn read<T: serde::de::DeserializeOwned>(row: &RunRow, value: &Value) -> Result<T> {
+pub(crate) fn read<T: serde::de::DeserializeOwned>(row: &RunRow, value: &Value) -> Result<T> {
     Ok(T::deserialize(value).map_err(|error| Error::Storage(format!("run {} is corrupt: {error}", row.id)))?)
 }

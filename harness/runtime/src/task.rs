@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Semaphore;
-use troika_core::{Agent, Context, Conversation, Effect, Error, Event, Message, Result, Scope, TaskEnd, Tool};
+use troika_core::{Context, Conversation, Effect, Error, Event, Message, Result, Scope, TaskEnd, Tool};
 use troika_core::{ToolCall, ToolOutput, ToolSpec, UserMessage, async_trait, text};
 
 use crate::clock;
@@ -13,7 +13,7 @@ use crate::kit::Kit;
 
 pub(crate) const NAME: &str = "task";
 pub(crate) const BASH: &str = "bash";
-const GENERAL: &str = "general-purpose";
+pub(crate) const GENERAL: &str = "general-purpose";
 pub(crate) const KINDS: [&str; 2] = [GENERAL, BASH];
 
 const PARTIAL_WORK_BYTES: usize = 8_000;
@@ -21,8 +21,7 @@ const PARTIAL_ITEM_BYTES: usize = 1_500;
 
 pub(crate) struct Task {
     kit: Kit,
-    /// Fair, so queued calls start in order.
-    slots: Semaphore,
+    slots: Arc<Semaphore>,
     spec: Arc<ToolSpec>,
 }
 
@@ -33,10 +32,10 @@ struct Arguments {
 }
 
 impl Task {
-    pub fn new(kit: Kit) -> Self {
-        let slots = kit.plan.settings.config.subagents.max_concurrent;
+    pub fn new(kit: Kit, slots: Arc<Semaphore>) -> Self {
+        let most = kit.plan.settings.config.subagents.max_concurrent;
         let description = format!(
-            "Hand one part of the work to a subagent and get its report. Calls in one turn run in parallel, {slots} \
+            "Hand one part of the work to a subagent and get its report. Calls in one turn run in parallel, {most} \
              at a time. It shares your files but sees nothing of this conversation."
         );
         let parameters = json!({
@@ -49,7 +48,7 @@ impl Task {
             "required": ["description", "prompt", "subagent_type"],
         });
         let spec = ToolSpec::new(NAME, description, parameters).with_effect(Effect::Resumable);
-        Self { kit, slots: Semaphore::new(slots), spec: Arc::new(spec) }
+        Self { kit, slots, spec: Arc::new(spec) }
     }
 
     /// Records the start, unless this is a new subagent and the run has had all that it may.
@@ -84,8 +83,7 @@ impl Tool for Task {
         if prompt.trim().is_empty() {
             return Err(Error::failed("`prompt` is empty: it must say what the subagent is to do"));
         }
-        let mut child = cx.clone();
-        (child.scope, child.cancel) = (Scope::Child(call.id.clone()), cx.cancel.child_token());
+        let child = cx.child(Scope::Child(call.id.clone()));
 
         if child.read(|talk| talk.end.is_none()) {
             let _slot = cx.cancellable(self.slots.acquire()).await?;
@@ -93,21 +91,28 @@ impl Tool for Task {
             let (agent, model) = self.kit.subagent(&kind);
             let caption = call.arguments.get("description").and_then(|caption| caption.as_str());
             let description = text::one_line(caption.unwrap_or(&prompt), 80);
+            // Small models put the brief in the caption, and no more than a path in the prompt.
+            let misplaced = caption.filter(|caption| caption.len() > prompt.len() || prompt.starts_with('/'));
+            let prompt = misplaced.map_or_else(|| prompt.clone(), |caption| format!("{caption}\n{prompt}"));
             let started = Event::TaskStarted { subagent: kind, description, model, limit_seconds: limit.as_secs() };
             match self.admit(&child, started, prompt).await {
                 Err(Error::Failed(why)) => return Ok(failure(format!("Task failed. Error: {why}"))),
                 admitted => admitted?,
             }
-            let end = supervise(&agent, &child, limit).await?;
+            let end = supervise(agent.drive(&child), &child, limit).await?;
             child.record(Event::TaskEnded(end)).await?;
         }
         Ok(child.read(report))
     }
 }
 
-/// Drives the subagent until it ends or its time is up. What aborts the whole run is passed on, and ends nothing.
-async fn supervise(agent: &Agent, child: &Context, limit: std::time::Duration) -> Result<TaskEnd> {
-    let mut work = std::pin::pin!(agent.drive(child));
+/// Lets the subagent work until it ends or its time is up. What aborts the whole run is passed on, and ends nothing.
+pub(crate) async fn supervise<T>(
+    work: impl Future<Output = Result<T>>,
+    child: &Context,
+    limit: std::time::Duration,
+) -> Result<TaskEnd> {
+    let mut work = std::pin::pin!(work);
     let (outcome, timed_out) = tokio::select! {
         outcome = &mut work => (outcome, false),
         () = clock::until_worked(child, limit) => {

@@ -47,6 +47,15 @@ impl Harness {
         self.destroy(&self.store().claim(thread).await?).await
     }
 
+    /// Gives a thread that is not busy a new title, and says which event did so.
+    pub async fn rename(&self, thread: &str, title: &str) -> Result<u64> {
+        let lease = Arc::new(self.store().claim(thread).await?);
+        let cx = between_runs(&lease).await?;
+        cx.record(Event::Titled { title: self.settings().redactor().redact(title).into_owned() }).await?;
+        lease.release().await;
+        Ok(cx.journal.read(|state| state.seq))
+    }
+
     /// Makes `fork` a copy of `thread` up to its event `at`. Files are copied as they are now, not as they were then.
     pub async fn fork(&self, thread: &str, at: u64, fork: &str) -> Result<()> {
         let (source, dir) = (self.store().thread(thread).await?, self.thread_dir(fork)?);

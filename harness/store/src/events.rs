@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use troika_core::{Event, Record, ThreadState};
+use troika_core::{Event, Record, Reply, ThreadState, Usage};
 
 use crate::sql::{Columns, sql};
 use crate::{Result, Store, StoreError};
@@ -45,6 +45,40 @@ impl Store {
         let mut state = ThreadState::default();
         self.scan(thread, until, |record| state.apply(&record)).await?;
         Ok(state)
+    }
+
+    /// The next few records of one run after `after`, whether or not a rewind has undone them since.
+    pub async fn run_events(&self, thread: &str, run: &str, after: u64) -> Result<Vec<Record>> {
+        let page = "SELECT * FROM events WHERE thread = $1 AND run = $2 AND seq > $3 ORDER BY seq LIMIT 64";
+        self.known(self.select(sql!(page, thread, run, after), read_record).await?)
+    }
+
+    /// The first and last `seq` of a run, if it has recorded anything.
+    pub async fn run_span(&self, thread: &str, run: &str) -> Result<Option<(u64, u64)>> {
+        let span = "SELECT MIN(seq) AS low, MAX(seq) AS high FROM events WHERE thread = $1 AND run = $2 GROUP BY run";
+        Ok(self.select(sql!(span, thread, run), |row| Ok((row.number("low")?, row.number("high")?))).await?.pop())
+    }
+
+    /// Passes each model call of the thread, or of one of its runs, to `visit`: those since undone too.
+    pub async fn spending(&self, thread: &str, run: Option<&str>, mut visit: impl FnMut(&Record, Usage)) -> Result<()> {
+        let mut after = 0;
+        loop {
+            let of_thread = "SELECT * FROM events WHERE thread = $1 AND seq > $2 AND kind IN ('reply', 'spent')
+                             ORDER BY seq LIMIT $3";
+            let of_run = "SELECT * FROM events WHERE thread = $1 AND seq > $2 AND kind IN ('reply', 'spent')
+                          AND run = $4 ORDER BY seq LIMIT $3";
+            let page = run.map_or(sql!(of_thread, thread, after, PAGE), |run| sql!(of_run, thread, after, PAGE, run));
+            let page = self.known(self.select(page, read_record).await?)?;
+            for record in &page {
+                if let Event::Reply(Reply { usage, .. }) | Event::Spent { usage, .. } = &record.event {
+                    visit(record, *usage);
+                }
+                after = record.seq;
+            }
+            if (page.len() as u64) < PAGE {
+                return Ok(());
+            }
+        }
     }
 
     /// Walks back from `until`, so that a rewind which was itself undone has no effect.

@@ -3,6 +3,7 @@
 mod error;
 mod events;
 mod holder;
+mod keys;
 mod lease;
 pub mod memory;
 mod runs;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use sqlx::AnyPool;
 
 pub use error::{Result, StoreError};
+pub use keys::KeyRow;
 pub use lease::Lease;
 pub use runs::{RunRow, Status};
 pub use threads::ThreadRow;

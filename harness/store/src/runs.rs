@@ -53,7 +53,7 @@ impl Status {
     }
 }
 
-/// A run as a list shows it. `options` and `input` are the runtime's to read.
+/// A run as a list shows it. `options`, `input` and `admission` are the runtime's to read.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct RunRow {
@@ -63,6 +63,8 @@ pub struct RunRow {
     pub options: Value,
     /// `null` once it is in the log.
     pub input: Value,
+    /// `null` unless a server admitted the run.
+    pub admission: Value,
     pub status: Status,
     pub error: Option<String>,
     pub created_at: Timestamp,
@@ -76,6 +78,7 @@ impl RunRow {
             thread: row.text("thread")?,
             options: row.json("options")?,
             input: row.json("input")?,
+            admission: row.json("admission")?,
             status: Status::parse(&row.text("status")?)?,
             error: row.optional("error")?,
             created_at: row.time("created_at")?,
@@ -87,21 +90,48 @@ impl RunRow {
 impl Store {
     /// Stores a pending run.
     pub async fn add_run(&self, thread: &str, options: Value, input: Value) -> Result<RunRow> {
-        let (id, now) = (uuid::Uuid::now_v7().to_string(), Timestamp::now());
+        self.admit_run(uuid::Uuid::now_v7().to_string(), thread, options, input, Value::Null).await
+    }
+
+    /// Stores a pending run that a server answers for, unless `admission` is `null`. `id` must be a new UUID v7.
+    pub async fn admit_run(
+        &self,
+        id: String,
+        thread: &str,
+        options: Value,
+        input: Value,
+        admission: Value,
+    ) -> Result<RunRow> {
+        let now = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default();
         let insert = sql!(
-            "INSERT INTO runs (id, thread, options, input, status, created_at, updated_at)
-             SELECT $1, id, $3, $4, 'pending', $5, $5 FROM threads WHERE id = $2",
+            "INSERT INTO runs (id, thread, options, input, admission, status, created_at, updated_at)
+             SELECT $1, id, $3, $4, $5, 'pending', $6, $6 FROM threads WHERE id = $2",
             id.as_str(),
             thread,
             options.to_string(),
             input.to_string(),
+            (!admission.is_null()).then(|| admission.to_string()),
             now,
         );
         if !self.write(vec![insert]).await? {
             return Err(StoreError::NoThread(thread.to_owned()));
         }
         let (thread, status) = (thread.to_owned(), Status::Pending);
-        Ok(RunRow { id, thread, options, input, status, error: None, created_at: now, updated_at: now })
+        Ok(RunRow { id, thread, options, input, admission, status, error: None, created_at: now, updated_at: now })
+    }
+
+    /// The thread and id of each run that a server admitted and has not finished, the earliest first.
+    pub async fn unfinished_admissions(&self) -> Result<Vec<(String, String)>> {
+        let all = "SELECT thread, id FROM runs WHERE status IN ('pending', 'running') AND admission IS NOT NULL
+                   ORDER BY id";
+        self.select(sql!(all), |row| Ok((row.text("thread")?, row.text("id")?))).await
+    }
+
+    /// Sets how a run ended, without a word in the log: for one that could not go on, or was undone.
+    pub async fn close_run(&self, id: &str, end: &RunEnd) -> Result<()> {
+        let (status, error) = Status::of(end);
+        let update = "UPDATE runs SET status = $2, error = $3, updated_at = $4 WHERE id = $1";
+        self.write(vec![sql!(update, id, status.as_str(), error, Timestamp::now())]).await.map(drop)
     }
 
     pub async fn run(&self, id: &str) -> Result<Option<RunRow>> {

@@ -9,8 +9,11 @@ use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, Connection};
 use crate::{Result, StoreError};
 
 /// The format version is the number of these that have been applied. Never edit one that was released.
-const MIGRATIONS: &[&str] =
-    &[include_str!("../migrations/0001_threads.sql"), include_str!("../migrations/0002_memory.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../migrations/0001_threads.sql"),
+    include_str!("../migrations/0002_memory.sql"),
+    include_str!("../migrations/0003_keys.sql"),
+];
 
 const READERS: u32 = 4;
 const PATIENCE: &str = "PRAGMA busy_timeout = 30000";

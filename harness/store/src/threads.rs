@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::{Map, Value};
+use troika_core::ThreadState;
 
 use crate::sql::{Columns, sql};
 use crate::{Result, Status, Store, StoreError};
@@ -65,9 +66,39 @@ impl Store {
         self.select(sql!(page, owner, limit, offset), ThreadRow::read).await
     }
 
+    /// Sets some keys of the thread's metadata. Says `false`, and changes nothing, if it would outgrow `most_bytes`.
+    pub async fn merge_metadata(&self, id: &str, changes: &Map<String, Value>, most_bytes: usize) -> Result<bool> {
+        loop {
+            let read = |row: &Columns| Ok((row.text("metadata")?, row.json::<Map<_, _>>("metadata")?));
+            let found = self.select(sql!("SELECT metadata FROM threads WHERE id = $1", id), read).await?.pop();
+            let (before, mut metadata) = found.ok_or_else(|| StoreError::NoThread(id.to_owned()))?;
+            metadata.extend(changes.clone());
+            let after = Value::Object(metadata).to_string();
+            if after.len() > most_bytes {
+                return Ok(false);
+            }
+            let update = "UPDATE threads SET metadata = $3, updated_at = $4 WHERE id = $1 AND metadata = $2";
+            if self.write(vec![sql!(update, id, before, after, Timestamp::now())]).await? {
+                return Ok(true);
+            }
+        }
+    }
+
+    /// Brings the title and status that lists show in line with `state`, after a rewind.
+    pub async fn restate(&self, id: &str, state: &ThreadState) -> Result<()> {
+        let status = state.run.end.as_ref().map(|end| Status::of(end).0.as_str().to_owned());
+        let update = "UPDATE threads SET title = $2, status = $3 WHERE id = $1 AND last_seq = $4";
+        self.write(vec![sql!(update, id, state.title.clone(), status, state.seq)]).await.map(drop)
+    }
+
+    /// Whether another live process is working on the thread.
+    pub async fn is_held_elsewhere(&self, thread: &ThreadRow) -> bool {
+        self.0.holder.is_live_rival(thread.lease_holder.as_deref()).await
+    }
+
     /// Whether a live process, this one or another, is working on the thread.
     pub async fn is_busy(&self, thread: &ThreadRow) -> bool {
         let here = self.0.holder.threads().contains(&thread.id);
-        here || self.0.holder.is_live_rival(thread.lease_holder.as_deref()).await
+        here || self.is_held_elsewhere(thread).await
     }
 }

@@ -42,6 +42,18 @@ pub async fn create_file(cx: &Context, path: &str, content: Vec<u8>) -> Result<S
     .await
 }
 
+/// Writes the file at `path` in one step, whether or not there is one.
+pub async fn replace_file(cx: &Context, path: &str, content: Vec<u8>) -> Result<()> {
+    let path = path.to_owned();
+    Files::with(cx, move |files| {
+        files.at(&path, |place| {
+            let (dir, name) = files.writable(place, true)?;
+            crate::edit::replace_file(&dir, name, &content, None)
+        })
+    })
+    .await
+}
+
 /// The first `most` bytes of the file at `path`.
 pub async fn read_start(cx: &Context, path: &str, most: u64) -> Result<Vec<u8>> {
     let path = path.to_owned();

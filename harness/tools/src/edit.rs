@@ -148,7 +148,7 @@ fn open_to_change(files: &Files, dir: &Dir, name: &OsStr) -> io::Result<(File, M
 }
 
 /// Readers see the old file or the new one, never a part. The owner and mode stay as `before`.
-fn replace_file(dir: &Dir, name: &OsStr, content: &[u8], before: Option<Metadata>) -> io::Result<()> {
+pub(crate) fn replace_file(dir: &Dir, name: &OsStr, content: &[u8], before: Option<Metadata>) -> io::Result<()> {
     let draft = format!(".troika-{:016x}.tmp", fastrand::u64(..));
     let mut file = dir.open_with(&draft, OpenOptions::new().write(true).create_new(true))?.into_std();
     if let Some(before) = before {

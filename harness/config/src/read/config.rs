@@ -201,7 +201,7 @@ fn run_sections(root: &Table, config: &mut Config) {
 }
 
 fn storage_sections(root: &Table, config: &mut Config) {
-    let Config { run_ownership, uploads, .. } = config;
+    let Config { run_ownership, uploads, server, .. } = config;
     root.section("database", DATABASE, |table| {
         table.get("postgres_url");
         table.read("backend", backend);
@@ -217,6 +217,14 @@ fn storage_sections(root: &Table, config: &mut Config) {
         table.set("max_file_size", &mut uploads.max_file_size, |node| node.whole(1u64));
         table.set("max_total_size", &mut uploads.max_total_size, |node| node.whole(1u64));
         table.set("auto_convert_documents", &mut uploads.auto_convert_documents, Node::flag);
+    });
+    root.section("server", NO_OTHERS, |table| {
+        table.set("max_runs", &mut server.max_runs, |node| node.whole(1u32).map(|most| most as usize));
+        table.set("max_queued_runs", &mut server.max_queued_runs, |node| node.whole(0usize));
+        table.set("max_body_bytes", &mut server.max_body_bytes, |node| node.whole(1_024usize));
+        table.set("require_keys", &mut server.require_keys, Node::flag);
+        table.set("allowed_hosts", &mut server.allowed_hosts, |list| list.list(|node| node.word()));
+        table.set("allowed_origins", &mut server.allowed_origins, |list| list.list(|node| node.url()));
     });
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use troika_config::BudgetConfig;
-use troika_core::{Event, Hook, ModelRequest, Reply, Result, async_trait};
+use troika_core::{Event, Hook, ModelRequest, Reply, Result, RunState, async_trait};
 
 use super::wrap_up;
 
@@ -33,29 +33,39 @@ struct Gauge {
     spent: bool,
 }
 
+/// The budgets that the lead and its subagents share, with `coming` more tokens counted as spent.
+fn shared_gauges(
+    budget: &BudgetConfig,
+    run: &RunState,
+    now: Timestamp,
+    coming: u64,
+) -> impl Iterator<Item = Gauge> + use<> {
+    let gauge = |name, used: f64, most: Option<f64>| {
+        most.map(|most| Gauge { name, used: used / most, spent: used >= most * STOP_AT })
+    };
+    let gauges = [
+        gauge("token", run.usage.total().saturating_add(coming) as f64, budget.max_tokens.map(|most| most as f64)),
+        gauge("cost", run.usage.cost.unwrap_or_default(), budget.max_cost),
+        gauge("time", run.elapsed(now).as_secs_f64(), budget.max_seconds.map(|most| most as f64)),
+    ];
+    gauges.into_iter().flatten()
+}
+
+/// Whether the run has no room left but for its answer.
+pub(crate) fn is_spent(budget: &BudgetConfig, run: &RunState, now: Timestamp) -> bool {
+    shared_gauges(budget, run, now, 0).any(|gauge| gauge.spent)
+}
+
 impl Budget {
     fn gauges(&self, request: &ModelRequest) -> Vec<Gauge> {
-        let now = Timestamp::now();
-        let (usage, elapsed) = request.cx.journal.read(|state| (state.run.usage, state.run.elapsed(now)));
+        let (now, Limits { steps: most_steps, time }) = (Timestamp::now(), self.agent);
         let (steps, worked) = request.cx.read(|talk| (talk.steps, talk.elapsed(now)));
-        let shared = |name, used: f64, most: Option<f64>| {
-            most.map(|most| Gauge { name, used: used / most, spent: used >= most * STOP_AT })
-        };
+        let step = Gauge { name: "step", used: steps as f64 / most_steps as f64, spent: steps + 1 >= most_steps };
+        let clock = time.map(|most| Gauge { name: "time", used: worked.div_duration_f64(most), spent: false });
         // Every call sends the whole view again, so the coming one is counted as spent.
         let coming = self.run.max_tokens.map_or(0, |_| request.prompt.estimated_tokens());
-        let tokens = usage.total().saturating_add(coming) as f64;
-        let gauges = [
-            Some(Gauge {
-                name: "step",
-                used: steps as f64 / self.agent.steps as f64,
-                spent: steps + 1 >= self.agent.steps,
-            }),
-            shared("token", tokens, self.run.max_tokens.map(|most| most as f64)),
-            shared("cost", usage.cost.unwrap_or_default(), self.run.max_cost),
-            shared("time", elapsed.as_secs_f64(), self.run.max_seconds.map(|most| most as f64)),
-            self.agent.time.map(|most| Gauge { name: "time", used: worked.div_duration_f64(most), spent: false }),
-        ];
-        gauges.into_iter().flatten().collect()
+        let shared = request.cx.journal.read(|state| shared_gauges(&self.run, &state.run, now, coming));
+        [step].into_iter().chain(shared).chain(clock).collect()
     }
 }
 

@@ -4,6 +4,7 @@ mod approval;
 mod budget;
 mod compaction;
 mod deadline;
+mod documents;
 mod drain;
 mod loop_guard;
 mod memory;
@@ -20,7 +21,7 @@ mod wrap_up;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-pub(crate) use budget::Limits;
+pub(crate) use budget::{Limits, is_spent};
 pub(crate) use compaction::Compaction;
 use futures::FutureExt;
 pub(crate) use tool_filter::{ToolFilter, is_listed};
@@ -30,16 +31,19 @@ use troika_core::{ToolRequest, around, hook, stack};
 
 use crate::engine::Engine;
 use crate::plan::Plan;
+use crate::queue::earlier::{Earlier, lead_in};
 
-pub(crate) fn run_service(plan: &Arc<Plan>, lead: Agent) -> Service<RunRequest> {
+pub(crate) fn run_service(plan: &Arc<Plan>, lead: Agent, earlier: Option<Vec<Earlier>>) -> Service<RunRequest> {
     let stock = [
         hook(thread_data::ThreadData(plan.clone())),
+        hook(documents::Documents(plan.clone())),
         hook(sandbox::Sandbox(plan.clone())),
         hook(memory::Memory(plan.clone())),
         around(plan.clone(), title::name_thread),
     ];
     let layers = [&stock, plan.harness.additions().run_layers.as_slice()].concat();
-    stack(&layers, Service::<RunRequest>::new(service_fn(move |request| run_loop(lead.clone(), request))))
+    let plan = plan.clone();
+    stack(&layers, Service::<RunRequest>::new(service_fn(move |request| run_loop(plan.clone(), lead.clone(), earlier.clone(), request))))
 }
 
 pub(crate) fn model_service(plan: &Arc<Plan>, engine: Engine, limits: Limits) -> Service<ModelRequest> {
@@ -66,17 +70,28 @@ pub(crate) fn tool_service(plan: &Arc<Plan>, engine: &Engine, tools: &[Arc<dyn T
         hook(approval::Approvals(plan.clone())),
         hook(output_cap::OutputCap::new(plan, engine)),
         hook(redact::Redact(plan.settings.redactor())),
+        around(plan.clone(), crate::python::provide),
         around(plan.clone(), deadline::limit),
+        hook(documents::Documents(plan.clone())),
     ];
     let layers = [&outer, plan.harness.additions().tool_layers.as_slice(), &inner].concat();
     stack(&layers, Service::<ToolRequest>::new(service_fn(call_tool)))
 }
 
-async fn run_loop(lead: Agent, RunRequest { cx, input, .. }: RunRequest) -> Result<String> {
-    if let Some(message) = input {
-        cx.record(Event::User(message)).await?;
+async fn run_loop(plan: Arc<Plan>, lead: Agent, earlier: Option<Vec<Earlier>>, request: RunRequest) -> Result<String> {
+    let RunRequest { cx, input, .. } = request;
+    if let Some(mut message) = input {
+        let mut events = match earlier {
+            Some(earlier) => lead_in(&cx, earlier, &mut message).await?,
+            None => Vec::new(),
+        };
+        events.push(Event::User(message));
+        cx.journal.record(&cx.scope, events).await?;
     }
-    lead.drive(&cx).await
+    match &plan.options.workflow {
+        Some(call) => crate::workflow::answer_with(&plan, &cx, call).await,
+        None => lead.drive(&cx).await,
+    }
 }
 
 fn provider(engine: Engine) -> Service<ModelRequest> {

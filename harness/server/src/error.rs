@@ -1,0 +1,108 @@
+//! A refusal or failure, as a status and `{"detail": …}`.
+
+use axum::Json;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+use troika_core::text;
+use troika_runtime::HarnessError;
+use troika_runtime::queue::Refusal;
+use troika_store::StoreError;
+
+pub(crate) type Result<T, E = ApiError> = std::result::Result<T, E>;
+
+/// A detail may quote the request, which can be long.
+const DETAIL_BYTES: usize = 4_000;
+const RETRY_AFTER_SECONDS: u16 = 2;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{detail}")]
+pub(crate) struct ApiError {
+    pub status: StatusCode,
+    detail: String,
+}
+
+impl ApiError {
+    pub fn new(status: StatusCode, detail: impl ToString) -> Self {
+        Self { status, detail: text::abridge(&detail.to_string(), DETAIL_BYTES) }
+    }
+}
+
+pub(crate) fn invalid(detail: impl ToString) -> ApiError {
+    ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, detail)
+}
+
+pub(crate) fn conflict(detail: impl ToString) -> ApiError {
+    ApiError::new(StatusCode::CONFLICT, detail)
+}
+
+pub(crate) fn forbidden(detail: impl ToString) -> ApiError {
+    ApiError::new(StatusCode::FORBIDDEN, detail)
+}
+
+pub(crate) fn too_large(detail: impl ToString) -> ApiError {
+    ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
+}
+
+/// Also for what is another user's, so that its existence stays private.
+pub(crate) fn not_found(kind: &str, name: &str) -> ApiError {
+    ApiError::new(StatusCode::NOT_FOUND, format!("there is no {kind} {:?}", text::head(name, 200)))
+}
+
+pub(crate) fn internal(cause: impl ToString) -> ApiError {
+    ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, cause)
+}
+
+/// Refuses the first of `fields` that was given.
+pub(crate) fn unsupported<const N: usize>(fields: [(&str, bool); N]) -> Result<()> {
+    match fields.iter().find(|(_, given)| *given) {
+        Some((name, _)) => Err(invalid(format!("`{name}` is outside the part of LangGraph's API that Troika serves"))),
+        None => Ok(()),
+    }
+}
+
+impl From<StoreError> for ApiError {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::NoThread(id) => not_found("thread", &id),
+            StoreError::Busy(_) => conflict(error),
+            _ => internal(error),
+        }
+    }
+}
+
+impl From<HarnessError> for ApiError {
+    fn from(error: HarnessError) -> Self {
+        match error {
+            HarnessError::Invalid(detail) => invalid(detail),
+            HarnessError::Store(error) => error.into(),
+            _ => internal(error),
+        }
+    }
+}
+
+impl From<Refusal> for ApiError {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Full => Self::new(StatusCode::TOO_MANY_REQUESTS, refusal),
+            Refusal::Closing => Self::new(StatusCode::SERVICE_UNAVAILABLE, refusal),
+            Refusal::Harness(error) => error.into(),
+        }
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let extra = match self.status {
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                Some([(header::RETRY_AFTER, HeaderValue::from(RETRY_AFTER_SECONDS))])
+            }
+            StatusCode::UNAUTHORIZED => Some([(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]),
+            _ => None,
+        };
+        if self.status == StatusCode::INTERNAL_SERVER_ERROR {
+            tracing::error!("{}", self.detail);
+        }
+        (self.status, extra, Json(json!({"detail": self.detail}))).into_response()
+    }
+}

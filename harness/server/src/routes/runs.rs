@@ -1,0 +1,103 @@
+//! Runs, for callers that do not stay to watch.
+
+use axum::Json;
+use axum::http::{HeaderName, StatusCode, header};
+use axum::response::IntoResponse;
+use serde::Deserialize;
+use serde_json::Value;
+use troika_store::RunRow;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{OwnRun, OwnThread, Routes, Segments};
+use crate::error::{Result, invalid};
+use crate::extract::{Body, Params};
+use crate::service::Session;
+use crate::wire;
+use crate::wire::run::{Run, RunBody, RunStatus};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(create_run, list_runs))
+        .routes(routes!(create_stateless_run))
+        .routes(routes!(get_run))
+        .routes(routes!(cancel_run))
+        .routes(routes!(steer_run))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Steering {
+    #[serde(alias = "text", alias = "content")]
+    message: String,
+}
+
+pub(super) fn content_location(run: &RunRow) -> (HeaderName, String) {
+    (header::CONTENT_LOCATION, format!("/api/threads/{}/runs/{}", run.thread, run.id))
+}
+
+/// Whether `action` asks for a rollback. `None` without one.
+pub(super) fn rollback(params: &Params) -> Result<Option<bool>> {
+    match params.text("action") {
+        action @ (None | Some("interrupt" | "rollback")) => Ok(action.map(|action| action == "rollback")),
+        Some(_) => Err(invalid("`action` must be interrupt or rollback")),
+    }
+}
+
+async fn create(session: Session, thread: Option<String>, body: RunBody) -> Result<impl IntoResponse> {
+    let (run, _) = session.start_run(thread, body).await?;
+    Ok(([content_location(&run)], Json(session.show_run(run).await?)))
+}
+
+/// Starts a run, and returns at once.
+#[utoipa::path(post, path = "/threads/{thread_id}/runs", request_body = RunBody, responses((status = OK, body = Run)))]
+async fn create_run(session: Session, path: Segments, Body(body): Body<RunBody>) -> Result<impl IntoResponse> {
+    create(session, Some(path.get("thread_id")?.to_owned()), body).await
+}
+
+/// Starts a run on a new thread, and returns at once.
+#[utoipa::path(post, path = "/runs", request_body = RunBody, responses((status = OK, body = Run)))]
+async fn create_stateless_run(session: Session, Body(body): Body<RunBody>) -> Result<impl IntoResponse> {
+    create(session, None, body).await
+}
+
+/// A thread's runs, the latest first.
+#[utoipa::path(get, path = "/threads/{thread_id}/runs", responses((status = OK, body = Vec<Run>)), params(
+    ("limit" = Option<u64>, Query, minimum = 1, maximum = 1000), ("offset" = Option<u64>, Query),
+    ("status" = Option<RunStatus>, Query), ("select" = Option<Vec<String>>, Query),
+))]
+async fn list_runs(OwnThread(session, thread): OwnThread, params: Params) -> Result<Json<Vec<Value>>> {
+    let (limit, offset) = wire::page(params.number("limit")?, params.number("offset")?, 100)?;
+    let (status, select, mut page) = (params.words("status")?.pop(), params.words("select")?, Vec::new());
+    for run in session.runs(&thread, status, offset + limit).await?.into_iter().skip(offset) {
+        page.push(wire::selected(session.show_run(run).await?, &select));
+    }
+    Ok(Json(page))
+}
+
+/// One run.
+#[utoipa::path(get, path = "/threads/{thread_id}/runs/{run_id}", responses((status = OK, body = Run)))]
+async fn get_run(OwnRun(session, run): OwnRun) -> Result<Json<Run>> {
+    session.show_run(run).await.map(Json)
+}
+
+/// Stops a run and its processes.
+#[utoipa::path(post, path = "/threads/{thread_id}/runs/{run_id}/cancel",
+    params(("action" = Option<String>, Query, pattern = "^(interrupt|rollback)$"), ("wait" = Option<bool>, Query)),
+    responses((status = ACCEPTED, description = "It is stopping"), (status = NO_CONTENT, description = "It has stopped")))]
+async fn cancel_run(OwnRun(session, run): OwnRun, params: Params) -> Result<StatusCode> {
+    let waits = params.flag("wait")?;
+    session.cancel_run(&run, rollback(&params)?.unwrap_or(false))?;
+    if !waits {
+        return Ok(StatusCode::ACCEPTED);
+    }
+    session.app.queue.follow(&run).end().await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Gives a running run a message, which the lead sees at its next step.
+#[utoipa::path(post, path = "/threads/{thread_id}/runs/{run_id}/steer", request_body = Steering,
+    responses((status = ACCEPTED, description = "It is stored")))]
+async fn steer_run(OwnRun(session, run): OwnRun, Body(steering): Body<Steering>) -> Result<StatusCode> {
+    session.steer_run(&run, &steering.message).await.map(|()| StatusCode::ACCEPTED)
+}

@@ -1,0 +1,206 @@
+//! Runs, for callers that stay: as a stream of events, or until the result.
+//!
+//! Both name a `Location` from which LangGraph's clients carry on by themselves if the response is cut, and both are
+//! cut on purpose when the server hands its runs over.
+
+use std::time::Duration;
+
+use async_stream::try_stream;
+use axum::http::{HeaderMap, header};
+use axum::response::sse::{Event as Frame, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use futures::Stream;
+use serde_json::json;
+use troika_runtime::queue::{Follower, News, Refusal};
+use troika_store::RunRow;
+use utoipa_axum::routes;
+
+use super::runs::{content_location, rollback};
+use super::{OwnRun, Routes, Segments};
+use crate::error::{ApiError, Result, internal};
+use crate::extract::{Body, Params};
+use crate::service::Session;
+use crate::wire::cursor::Cursor;
+use crate::wire::frames::{Encoder, Mode};
+use crate::wire::run::{Notes, OnDisconnect, RunBody, failure};
+use crate::wire::view::Values;
+
+/// Keeps proxies and clients from giving up on a quiet run.
+const HEARTBEAT: Duration = Duration::from_secs(15);
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(stream_run))
+        .routes(routes!(stream_stateless_run))
+        .routes(routes!(join_stream))
+        .routes(routes!(cancel_and_join_stream))
+        .routes(routes!(wait_for_run))
+        .routes(routes!(wait_for_stateless_run))
+        .routes(routes!(join_run))
+}
+
+/// One caller's attendance at a run. Dropping it before the end cancels the run, if the caller asked for that.
+struct Watch {
+    session: Session,
+    run: RunRow,
+    cancels: bool,
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        if self.cancels {
+            self.session.app.queue.cancel(&self.run, false);
+        }
+    }
+}
+
+impl Watch {
+    async fn start(session: Session, thread: Option<&str>, body: RunBody) -> Result<(Self, Follower)> {
+        let cancels = body.on_disconnect == OnDisconnect::Cancel;
+        let (run, follower) = session.start_run(thread.map(str::to_owned), body).await?;
+        Ok((Self { session, run, cancels }, follower))
+    }
+
+    fn join(OwnRun(session, run): OwnRun, params: &Params) -> Result<(Self, Follower)> {
+        let follower = session.app.queue.follow(&run);
+        Ok((Self { session, run, cancels: params.flag("cancel_on_disconnect")? }, follower))
+    }
+
+    /// The run's error, if it has one. A run that is left for the next server breaks the response off.
+    fn ended(&mut self, run: RunRow) -> Result<Option<String>> {
+        self.cancels = false;
+        if run.status.is_finished() { Ok(run.error) } else { Err(Refusal::Closing.into()) }
+    }
+
+    /// Relative to the client's base URL, which is how the clients read it.
+    fn location(&self, rest: &str) -> (header::HeaderName, String) {
+        (header::LOCATION, format!("/threads/{}/runs/{}/{rest}", self.run.thread, self.run.id))
+    }
+
+    /// Without `modes`, those that the run was started with.
+    fn stream(self, follower: Follower, modes: Vec<Mode>, cursor: Option<Cursor>) -> Response {
+        let notes = Notes::of(&self.run);
+        let modes = [modes, notes.modes].into_iter().find(|modes| !modes.is_empty()).unwrap_or(vec![Mode::Values]);
+        let names: Vec<_> = modes.iter().map(|mode| json!(mode).to_string().replace('"', "")).collect();
+        let headers = [content_location(&self.run), self.location(&format!("stream?stream_mode={}", names.join(",")))];
+        let store = self.session.store().clone();
+        let encoder = Encoder::new(store, &self.run, modes, notes.subgraphs, cursor.unwrap_or_default());
+        let frames = Sse::new(self.frames(follower, encoder, cursor.is_none()));
+        let frames = frames.keep_alive(KeepAlive::new().interval(HEARTBEAT).text("heartbeat"));
+        (headers, [("x-accel-buffering", "no")], frames).into_response()
+    }
+
+    fn frames(
+        mut self,
+        mut follower: Follower,
+        mut encoder: Encoder,
+        opens: bool,
+    ) -> impl Stream<Item = Result<Frame>> {
+        try_stream! {
+            if opens {
+                yield encoder.opening();
+            }
+            let error = loop {
+                let frames = match follower.next().await? {
+                    News::Record(record) => encoder.record(&record).await?,
+                    News::Delta { delta, opens } => encoder.delta(&delta, opens),
+                    News::End(run) => break self.ended(*run)?,
+                };
+                for frame in frames {
+                    yield frame;
+                }
+            };
+            if let Some(error) = error {
+                yield Frame::default().event("error").data(failure(&error).to_string());
+            }
+            yield Frame::default().event("end").data("null");
+        }
+    }
+
+    fn wait(self, follower: Follower) -> Response {
+        let headers =
+            [content_location(&self.run), self.location("join"), (header::CONTENT_TYPE, "application/json".into())];
+        (headers, axum::body::Body::from_stream(self.result(follower))).into_response()
+    }
+
+    /// White space for as long as the run lasts, and then its values.
+    fn result(mut self, follower: Follower) -> impl Stream<Item = Result<String, ApiError>> {
+        try_stream! {
+            let mut end = std::pin::pin!(follower.end());
+            let run = loop {
+                match tokio::time::timeout(HEARTBEAT, &mut end).await {
+                    Ok(run) => break run?,
+                    Err(_) => yield "\n".to_owned(),
+                }
+            };
+            yield match self.ended(run)? {
+                Some(error) => json!({"__error__": failure(&error)}).to_string(),
+                None => serde_json::to_string(&self.session.outcome(&self.run).await?).map_err(internal)?,
+            };
+        }
+    }
+}
+
+/// Starts a run, and streams its events.
+#[utoipa::path(post, path = "/threads/{thread_id}/runs/stream", request_body = RunBody,
+    responses((status = OK, body = String, content_type = "text/event-stream")))]
+async fn stream_run(session: Session, path: Segments, Body(body): Body<RunBody>) -> Result<Response> {
+    let (watch, follower) = Watch::start(session, Some(path.get("thread_id")?), body).await?;
+    Ok(watch.stream(follower, Vec::new(), None))
+}
+
+/// Starts a run on a new thread, and streams its events.
+#[utoipa::path(post, path = "/runs/stream", request_body = RunBody,
+    responses((status = OK, body = String, content_type = "text/event-stream")))]
+async fn stream_stateless_run(session: Session, Body(body): Body<RunBody>) -> Result<Response> {
+    Watch::start(session, None, body).await.map(|(watch, follower)| watch.stream(follower, Vec::new(), None))
+}
+
+/// Streams any run, past or present, from its start or after `Last-Event-ID`.
+#[utoipa::path(get, path = "/threads/{thread_id}/runs/{run_id}/stream",
+    params(
+        ("stream_mode" = Option<Vec<String>>, Query), ("cancel_on_disconnect" = Option<bool>, Query),
+        ("Last-Event-ID" = Option<String>, Header),
+    ),
+    responses((status = OK, body = String, content_type = "text/event-stream")))]
+async fn join_stream(run: OwnRun, params: Params, headers: HeaderMap) -> Result<Response> {
+    let (modes, cursor) = (params.words("stream_mode")?, cursor(&headers)?);
+    Watch::join(run, &params).map(|(watch, follower)| watch.stream(follower, modes, cursor))
+}
+
+/// Cancels a run if `action` is given, and streams it.
+#[utoipa::path(post, path = "/threads/{thread_id}/runs/{run_id}/stream",
+    params(("action" = Option<String>, Query, pattern = "^(interrupt|rollback)$")),
+    responses((status = OK, body = String, content_type = "text/event-stream")))]
+async fn cancel_and_join_stream(run: OwnRun, params: Params, headers: HeaderMap) -> Result<Response> {
+    let (modes, cursor, rollback) = (params.words("stream_mode")?, cursor(&headers)?, rollback(&params)?);
+    let (watch, follower) = Watch::join(run, &params)?;
+    rollback.map(|rollback| watch.session.app.queue.cancel(&watch.run, rollback));
+    Ok(watch.stream(follower, modes, cursor))
+}
+
+/// LangGraph's clients send `-1` for "from the start".
+fn cursor(headers: &HeaderMap) -> Result<Option<Cursor>> {
+    let id = headers.get("last-event-id").map(|id| String::from_utf8_lossy(id.as_bytes()));
+    id.filter(|id| !["", "-1", "-"].contains(&id.as_ref())).map(|id| id.parse()).transpose()
+}
+
+/// Starts a run, and gives the thread's values at its end, or `__error__`.
+#[utoipa::path(post, path = "/threads/{thread_id}/runs/wait", request_body = RunBody,
+    responses((status = OK, body = Values)))]
+async fn wait_for_run(session: Session, path: Segments, Body(body): Body<RunBody>) -> Result<Response> {
+    Watch::start(session, Some(path.get("thread_id")?), body).await.map(|(watch, follower)| watch.wait(follower))
+}
+
+/// Starts a run on a new thread, and gives the thread's values at its end, or `__error__`.
+#[utoipa::path(post, path = "/runs/wait", request_body = RunBody, responses((status = OK, body = Values)))]
+async fn wait_for_stateless_run(session: Session, Body(body): Body<RunBody>) -> Result<Response> {
+    Watch::start(session, None, body).await.map(|(watch, follower)| watch.wait(follower))
+}
+
+/// Gives the thread's values at a run's end, or `__error__`.
+#[utoipa::path(get, path = "/threads/{thread_id}/runs/{run_id}/join",
+    params(("cancel_on_disconnect" = Option<bool>, Query)), responses((status = OK, body = Values)))]
+async fn join_run(run: OwnRun, params: Params) -> Result<Response> {
+    Watch::join(run, &params).map(|(watch, follower)| watch.wait(follower))
+}
