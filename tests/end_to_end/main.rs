@@ -4,13 +4,16 @@
 
 mod budgets;
 mod compaction;
+mod containers;
 mod crashes;
+mod extensions;
 mod histories;
 mod library;
 mod people;
 mod provider_faults;
 mod python;
 mod real_model;
+mod replicas;
 mod research;
 mod roles;
 mod shell;

@@ -1,10 +1,9 @@
 //! What `config.yaml` says, with the defaults for what it leaves out.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::{ModelConfig, Secret};
+use crate::{ModelConfig, SandboxConfig, Secret};
 
 /// Declares a section with each field's default beside it.
 macro_rules! section {
@@ -22,6 +21,7 @@ macro_rules! section {
         }
     };
 }
+pub(crate) use section;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Config {
@@ -61,38 +61,6 @@ pub struct ToolEntry {
     pub name: String,
     pub group: String,
 }
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum SandboxProvider {
-    #[default]
-    Auto,
-    Bubblewrap,
-    Docker,
-    Kubernetes,
-    Local,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct MountConfig {
-    /// Absolute.
-    pub host_path: PathBuf,
-    pub container_path: String,
-    pub read_only: bool,
-}
-
-section!(SandboxConfig {
-    provider: SandboxProvider = SandboxProvider::Auto,
-    network: bool = false,
-    /// Whether the `local` provider offers a shell.
-    allow_host_bash: bool = false,
-    mounts: Vec<MountConfig> = Vec::new(),
-    environment: BTreeMap<String, Secret> = BTreeMap::new(),
-    bash_command_timeout: Duration = Duration::from_secs(600),
-    /// For this and the next two, 0 means no cap.
-    bash_output_max_chars: usize = 20_000,
-    read_file_output_max_chars: usize = 50_000,
-    ls_output_max_chars: usize = 20_000,
-});
 
 section!(SubagentsConfig {
     enabled: bool = true,

@@ -13,6 +13,7 @@ mod read;
 mod role;
 mod role_files;
 mod roles;
+mod sandbox;
 mod secret;
 mod settings;
 mod syntax;
@@ -26,5 +27,6 @@ pub use model::{ModelConfig, Overlay, Pricing, Provider, ReasoningEffort, Tuning
 pub use project::Project;
 pub use role::{Origin, Role};
 pub use roles::Roles;
+pub use sandbox::*;
 pub use secret::{Redactor, Secret};
 pub use settings::Settings;

@@ -8,6 +8,7 @@ mod error;
 mod extract;
 mod routes;
 mod service;
+mod ui;
 mod wire;
 
 use std::io;

@@ -2,7 +2,9 @@
 
 mod agents;
 mod assistants;
+mod extensions;
 mod files;
+mod health;
 mod memory;
 mod models;
 mod openapi;
@@ -18,7 +20,6 @@ use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
-use serde_json::{Value, json};
 use troika_store::{RunRow, ThreadRow};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -31,16 +32,17 @@ type Routes = OpenApiRouter<App>;
 
 pub(crate) fn router(app: App) -> Router {
     let langgraph = [assistants::routes(), threads::routes(), state::routes(), runs::routes(), streams::routes()];
-    let gateway = [models::routes(), agents::routes(), memory::routes(), files::routes()];
+    let gateway = [models::routes(), agents::routes(), memory::routes(), files::routes(), extensions::routes()];
     let api = langgraph.into_iter().chain(gateway).fold(Routes::new(), Routes::merge);
     let api = api.route_layer(from_fn_with_state(app.clone(), access::sign_in));
-    let (router, document) = Routes::new().routes(routes!(health)).nest("/api", api.clone()).split_for_parts();
+    let (router, document) = Routes::new().routes(routes!(health::health)).nest("/api", api.clone()).split_for_parts();
 
     let document = std::sync::Arc::new(document);
     let document = get(async move || Json(openapi::complete(&document)));
     router
         .nest("/api/langgraph", api.into())
-        .route("/api/health", get(health))
+        .route("/api/health", get(health::health))
+        .merge(crate::ui::router(&app))
         .route("/openapi.json", document.clone())
         .route("/api/openapi.json", document)
         .fallback(async |method, uri| no_route(StatusCode::NOT_FOUND, method, uri))
@@ -51,12 +53,6 @@ pub(crate) fn router(app: App) -> Router {
             response
         }))
         .with_state(app)
-}
-
-/// Whether the server is up. It needs no key.
-#[utoipa::path(get, path = "/health", security(()), responses((status = OK, body = Object)))]
-async fn health() -> Json<Value> {
-    Json(json!({"status": "healthy", "service": "troika", "version": env!("CARGO_PKG_VERSION")}))
 }
 
 fn no_route(status: StatusCode, method: Method, OriginalUri(uri): OriginalUri) -> Response {

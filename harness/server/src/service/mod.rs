@@ -1,5 +1,6 @@
 //! What a signed-in user can do. Every permission is checked here, and nothing here knows of routes.
 
+pub(crate) mod extensions;
 pub(crate) mod files;
 mod roles;
 mod runs;
