@@ -8,6 +8,7 @@ mod containers;
 mod crashes;
 mod extensions;
 mod histories;
+mod layering;
 mod library;
 mod people;
 mod provider_faults;
