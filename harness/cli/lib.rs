@@ -18,8 +18,8 @@ pub use troika_config as config;
 use troika_config::{Bundle, Env, LoadError, Project, Settings};
 pub use troika_core::*;
 pub use troika_research as research;
-pub use troika_runtime::{Crew, Step, Workflow};
 pub use troika_runtime::{Audience, Builder, Harness, HarnessError, Outcome, Preview};
+pub use troika_runtime::{Crew, Step, Workflow};
 pub use troika_runtime::{Resume, Run, RunHandle, RunOptions};
 pub use troika_tools::arguments;
 

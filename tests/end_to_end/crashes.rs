@@ -47,10 +47,13 @@ fn finish_and_check(project: &Project, effects: &[String], expected: &BTreeMap<S
     let done = if resumed.status == Some(2) { project.run("LEAD") } else { resumed };
     assert_eq!(done.answer(), "All done.");
     assert_eq!(&replies(project), expected);
-    assert!(project.model.last("LEAD").results().iter().filter(|text| text.starts_with("Task Succeeded.")).count() == 4);
+    assert!(
+        project.model.last("LEAD").results().iter().filter(|text| text.starts_with("Task Succeeded.")).count() == 4
+    );
     assert_eq!(project.count(|event| *event == Event::RunEnded(RunEnd::Done)), 1);
 
-    let unknown = project.count(|event| matches!(event, Event::Result(result) if result.text.contains(UNKNOWN_OUTCOME)));
+    let unknown =
+        project.count(|event| matches!(event, Event::Result(result) if result.text.contains(UNKNOWN_OUTCOME)));
     let counts: Vec<_> = effects.iter().map(|effect| times_done(project, effect)).collect();
     assert!(counts.iter().all(|count| *count <= 1), "an effect was repeated: {counts:?}");
     assert!(counts.iter().filter(|count| **count == 0).count() <= unknown, "an effect was lost unreported");
@@ -119,7 +122,14 @@ fn a_resumed_run_keeps_its_role_model_and_workspace() {
     project.write("own/marker", "");
     project.write("agents/terse/SOUL.md", "Be terse.");
     project.model.in_order("GO", [say("").stalling(), bash("ls"), say("Done.")]);
-    let run = Running::of(&mut project.troika(&["run", "--thread=t", "--agent=terse", "--model=other", "--workspace=own", "GO"]));
+    let run = Running::of(&mut project.troika(&[
+        "run",
+        "--thread=t",
+        "--agent=terse",
+        "--model=other",
+        "--workspace=own",
+        "GO",
+    ]));
     wait_for(|| !project.model.requests("GO").is_empty());
     run.stop(Signal::KILL);
     assert_eq!(project.resume().answer(), "Done.");

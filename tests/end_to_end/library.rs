@@ -27,7 +27,11 @@ struct Trace(&'static str, Arc<Mutex<Vec<String>>>);
 impl Hook<ToolRequest> for Trace {
     async fn before(&self, request: &mut ToolRequest) -> Result<Option<ToolOutput>> {
         self.1.lock().unwrap().push(format!("{} before", self.0));
-        if self.0 == "inner" && request.call.name == "bash" { Err(Error::failed("the guard is down")) } else { Ok(None) }
+        if self.0 == "inner" && request.call.name == "bash" {
+            Err(Error::failed("the guard is down"))
+        } else {
+            Ok(None)
+        }
     }
 
     async fn after(&self, _: &ToolRequest, outcome: Result<ToolOutput>) -> Result<ToolOutput> {
@@ -98,7 +102,8 @@ fn a_subagents_clock_stops_while_a_person_thinks() {
         }
     }
 
-    let project = Project::new().with("approvals", json!({"bash": "ask"})).with("subagents", json!({"timeout_seconds": 3}));
+    let project =
+        Project::new().with("approvals", json!({"bash": "ask"})).with("subagents", json!({"timeout_seconds": 3}));
     project.model.script("LEAD", [delegate(["PART"]), say("Done.")]);
     project.model.script("PART", [bash("true"), say("Ran.")]);
     assert_eq!(run(project.builder(), "LEAD", Audience::default().asking(Arc::new(Slow))), done("Done."));

@@ -20,7 +20,9 @@ fn run_without_settings(arguments: &[&str]) -> (Project, String) {
     let home_cache = || Path::new(&std::env::var_os("HOME").unwrap()).join(".cache").into();
     let mut command = project.troika(&[&["run", "--thread=t", "--no-memory"], arguments].concat());
     command.env("XDG_CACHE_HOME", std::env::var_os("XDG_CACHE_HOME").unwrap_or_else(home_cache));
-    let for_downloads = |name: &str| ["HF_", "SSL_CERT"].iter().any(|start| name.starts_with(start)) || name.to_uppercase().ends_with("_PROXY");
+    let for_downloads = |name: &str| {
+        ["HF_", "SSL_CERT"].iter().any(|start| name.starts_with(start)) || name.to_uppercase().ends_with("_PROXY")
+    };
     command.envs(std::env::vars().filter(|(name, _)| for_downloads(name)));
     let answer = Running::of(command.stderr(Stdio::inherit())).finish().answer().to_owned();
     eprintln!("{answer}");

@@ -3,7 +3,10 @@ use crate::support::*;
 #[test]
 fn a_dropped_folder_is_a_role_whose_limits_are_enforced() {
     let project = Project::new();
-    project.write("agents/auditor/config.yaml", "model: other\ntool_groups: ['file:read']\nmodel_settings: {temperature: 0.25}");
+    project.write(
+        "agents/auditor/config.yaml",
+        "model: other\ntool_groups: ['file:read']\nmodel_settings: {temperature: 0.25}",
+    );
     project.write("agents/auditor/SOUL.md", "Trust only ledgers.");
     project.model.script("GO", [call("write_file", json!({"path": "x", "content": "x"})), say("Done.")]);
     project.cli(&["run", "--thread=t", "--agent=auditor", "GO"]).answer();

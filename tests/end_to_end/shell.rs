@@ -60,7 +60,8 @@ fn without_isolation_or_a_terminal_there_is_no_shell_even_with_yes() {
     let project = Project::new().with("sandbox", json!({"provider": "auto"}));
     let write = call("write_file", json!({"path": "note", "content": "kept"}));
     project.model.script("GO", [bash("echo x > made").and(write), say("Done.")]);
-    let done = Running::of(project.troika(&["run", "--thread=t", "--yes", "GO"]).env("PATH", project.path("none"))).finish();
+    let done =
+        Running::of(project.troika(&["run", "--thread=t", "--yes", "GO"]).env("PATH", project.path("none"))).finish();
     assert_has!(done.exited(0), "bubblewrap");
     assert!(!project.model.last("GO").tools().contains(&"bash"));
     assert_eq!((project.work_file("made"), project.work_file("note")), (String::new(), "kept".into()));

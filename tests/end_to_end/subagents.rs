@@ -52,7 +52,10 @@ fn a_subagent_shares_the_files_but_not_the_history_and_cannot_spawn() {
 
     let child = project.model.last("PART");
     assert!(!child.text().contains("heron"));
-    assert!(child.tools().contains(&"grep") && !child.tools().iter().any(|tool| ["task", "ask_clarification"].contains(tool)));
+    assert!(
+        child.tools().contains(&"grep")
+            && !child.tools().iter().any(|tool| ["task", "ask_clarification"].contains(tool))
+    );
     assert_has!(child.results()[0], "shared");
     assert_has!(child.results()[1], "`task` does not exist");
 }

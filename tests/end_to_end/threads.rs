@@ -81,7 +81,10 @@ fn a_fork_has_the_earlier_history_and_the_present_files() {
     project.run("ONE").answer();
     project.run("TWO").answer();
     let first = project.records("t").into_iter().find(|record| matches!(record.event, Event::Reply(_))).unwrap();
-    assert_has!(project.cli(&["threads", "fork", "t", "--at", &first.seq.to_string(), "--id=f"]).exited(0), "as they are now");
+    assert_has!(
+        project.cli(&["threads", "fork", "t", "--at", &first.seq.to_string(), "--id=f"]).exited(0),
+        "as they are now"
+    );
     project.cli(&["run", "--thread=f", "THREE"]).answer();
 
     let seen = project.model.last("THREE").text();

@@ -69,7 +69,11 @@ pub fn interpret(question: &Question, line: &str) -> Option<Answer> {
         return (!line.is_empty()).then(|| Answer::Text { text: chosen.map_or(line, String::as_str).to_owned() });
     }
     if matches!(question, Question::Proposal { .. }) && !["n", "no"].contains(&line.to_lowercase().as_str()) {
-        return Some(if line.is_empty() || terminal::is_yes(line) { Answer::Approve } else { Answer::Text { text: line.into() } });
+        return Some(if line.is_empty() || terminal::is_yes(line) {
+            Answer::Approve
+        } else {
+            Answer::Text { text: line.into() }
+        });
     }
     let (word, reason) = line.split_once([' ', ',']).unwrap_or((line, ""));
     match word.to_lowercase().as_str() {

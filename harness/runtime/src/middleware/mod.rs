@@ -43,7 +43,12 @@ pub(crate) fn run_service(plan: &Arc<Plan>, lead: Agent, earlier: Option<Vec<Ear
     ];
     let layers = [&stock, plan.harness.additions().run_layers.as_slice()].concat();
     let plan = plan.clone();
-    stack(&layers, Service::<RunRequest>::new(service_fn(move |request| run_loop(plan.clone(), lead.clone(), earlier.clone(), request))))
+    stack(
+        &layers,
+        Service::<RunRequest>::new(service_fn(move |request| {
+            run_loop(plan.clone(), lead.clone(), earlier.clone(), request)
+        })),
+    )
 }
 
 pub(crate) fn model_service(plan: &Arc<Plan>, engine: Engine, limits: Limits) -> Service<ModelRequest> {
