@@ -1,0 +1,127 @@
+"""The figures of docs/performance.md. Arguments name the measures to take; the default is all."""
+
+import asyncio
+import json
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Awaitable, Callable
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+from model import ANSWER, Model, write_parts
+from product import Project, memory
+
+MB = 1_000_000
+NEVER_FULL = 10**8
+USUAL_WINDOW = 128_000
+LONGEST_RUN = 5_000
+
+
+async def timed(work: Awaitable[object]) -> float:
+    began = time.perf_counter()
+    await work
+    return time.perf_counter() - began
+
+
+async def steps(scratch: Path, model: Model) -> None:
+    project = Project(scratch, model, NEVER_FULL)
+    await project.run("PLAN read 0 0")
+    empty = project.stored()
+    cpu = median([await project.run("PLAN read 200 0") for _ in range(5)])
+    print(f"Troika, 200 steps: {cpu * 5:.2f} ms of CPU a step, {(project.stored() - empty) / 5 / MB:.2f} MB stored")
+
+
+async def peer(scratch: Path, model: Model) -> None:
+    program, launched = Path(__file__).with_name("peer.py"), time.time()
+    arguments = (str(program), model.url, str(scratch), "PLAN read 200 0")
+    process = await asyncio.create_subprocess_exec(sys.executable, *arguments, stdout=asyncio.subprocess.PIPE)
+    figures = json.loads((await process.communicate())[0])
+    if figures["answer"] != ANSWER or len(model.requests) != 201:
+        raise RuntimeError(f"deepagents made {len(model.requests)} requests and answered {figures['answer']!r}")
+    print(f"deepagents, 200 steps: {figures['cpu'] * 5:.1f} ms of CPU a step, {figures['stored'] / MB:.2f} MB stored")
+    print(f"deepagents: ready in {figures['ready'] - launched:.1f} s, in {figures['idle'] / MB:.0f} MB")
+    print(f"deepagents, first request: {model.requests[0][1]} bytes")
+
+
+async def long_run(scratch: Path, model: Model) -> None:
+    project = Project(scratch, model, USUAL_WINDOW)
+    marks: list[tuple[float, int, int]] = []
+
+    def mark() -> None:
+        if len(model.requests) % 1000 == 1:
+            marks.append((time.perf_counter(), memory(project.pid, "VmHWM"), project.stored()))
+
+    model.on_request = mark
+    await project.run(f"PLAN read {LONGEST_RUN} 0")
+    print(f"{LONGEST_RUN} steps, by thousands: ms a step", *(f"{b[0] - a[0]:.2f}" for a, b in pairwise(marks)), end="")
+    print("; peak MB", *(f"{peak / MB:.0f}" for _, peak, _ in marks[1:]), end="")
+    print(f"; {project.stored() / MB:.1f} MB stored")
+    project = Project(scratch, model, USUAL_WINDOW)
+    await project.run("PLAN read 2000 0")
+    print(f"2000 steps: {project.stored() / MB:.2f} MB stored")
+
+
+async def fan_out(scratch: Path, model: Model) -> None:
+    project, waits = Project(scratch, model), []
+    for _ in range(11):
+        model.requests.clear()
+        await project.run("PLAN delegate 3 0")
+        waits.append(model.requests[4][0] - model.requests[0][0])
+    print(f"first request, stock settings: {model.requests[0][1]} bytes")
+    print(f"three subagents: {median(waits) * 1000:.1f} ms between the lead's two requests")
+
+
+async def launch(scratch: Path, model: Model) -> None:
+    project, times = Project(scratch, model), []
+    for _ in range(11):
+        began = time.perf_counter()
+        async with project.serving():
+            times.append((time.perf_counter() - began) * 1000)
+    async with project.serving():
+        await asyncio.sleep(2)
+        idle = memory(project.pid)
+    print(f"launch to healthy: {median(times):.0f} ms, {times[0]:.0f} ms the first time; idle in {idle / MB:.0f} MB")
+
+
+async def crowd(scratch: Path, model: Model) -> None:
+    for count in (200, 2_000):
+        project = Project(scratch, model, USUAL_WINDOW)
+        async with project.serving():
+            took = await timed(asyncio.gather(*(project.wait_for_run("PLAN read 5 0.2", f"t{n}") for n in range(count))))
+            print(f"{count} runs at once: {took:.2f} s, no failure, peak {memory(project.pid, 'VmHWM') / MB:.0f} MB")
+
+
+async def threads(scratch: Path, model: Model) -> None:
+    project = Project(scratch, model, USUAL_WINDOW)
+    async with project.serving():
+        for first in range(0, 10_000, 100):
+            await asyncio.gather(*(project.wait_for_run("PLAN read 1 0", f"t{first + n}") for n in range(100)))
+    async with project.serving():
+        opening = [await timed(project.call("GET", f"/api/threads/t{n * 499}/state")) for n in range(21)]
+        listing = [await timed(project.call("POST", "/api/threads/search", {"limit": 50})) for _ in range(21)]
+    print(f"of 10000 threads, opening one: {median(opening) * 1000:.1f} ms; listing 50: {median(listing) * 1000:.1f} ms")
+
+
+MEASURES: list[Callable[[Path, Model], Awaitable[None]]] = [steps, peer, long_run, fan_out, launch, crowd, threads]
+
+
+async def main(names: list[str]) -> None:
+    known = {measure.__name__: measure for measure in MEASURES}
+    if unknown := set(names) - set(known):
+        sys.exit(f"there is no measure {', '.join(unknown)}; choose from {', '.join(known)}")
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with tempfile.TemporaryDirectory() as folder:
+        (Path(folder) / "mnt").mkdir()
+        write_parts(Path(folder) / "mnt/parts", LONGEST_RUN)
+        for name in names or known:
+            model = Model()
+            await model.listen()
+            await known[name](Path(folder), model)
+
+
+if __name__ == "__main__":
+    asyncio.run(main(sys.argv[1:]))

@@ -1,0 +1,80 @@
+"""A scripted Chat Completions server that costs almost no CPU, so that the harness is what gets measured.
+
+A task such as `PLAN read 200 0.2` makes it call `read_file` 200 times and then answer, waiting 0.2 s before each reply.
+`PLAN delegate 3 0` makes it call `task` three times at once. It never parses a request.
+"""
+
+import asyncio
+import json
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+ANSWER = "Finished."
+PART_BYTES = 2048
+PLAN = re.compile(rb"PLAN (\w+) (\d+) ([\d.]+)")
+LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
+MARK = b"<<part "
+
+Call = tuple[str, dict[str, str]]
+
+
+def write_parts(folder: Path, count: int) -> None:
+    """The files that the plans read. Each says its number, which is how the model knows where a run has got to."""
+    folder.mkdir()
+    for number in range(1, count + 1):
+        lines = (f"row {row} of {number} has {row * 7919 % number} units in stock at the depot" for row in range(60))
+        (folder / f"{number}.txt").write_text("\n".join([f"<<part {number}>>", *lines])[:PART_BYTES])
+
+
+def calls_for(kind: bytes, count: int, body: bytes) -> list[Call]:
+    if kind == b"delegate":
+        task = {"description": "a part", "prompt": "PLAN read 0 0", "subagent_type": "general-purpose"}
+        return [] if b"Task Succeeded" in body else [("task", task)] * count
+    mark = body.rfind(MARK)
+    done = int(body[mark + len(MARK) : body.index(b">>", mark)]) if mark >= 0 else 0
+    argument = "file_path" if b'"file_path"' in body[:40_000] else "path"
+    return [("read_file", {argument: f"/mnt/parts/{done + 1}.txt"})] if done < count else []
+
+
+def response(calls: list[Call], body: bytes) -> bytes:
+    message: dict[str, Any] = {"role": "assistant", "content": "" if calls else ANSWER}
+    for index, (name, arguments) in enumerate(calls):
+        function = {"name": name, "arguments": json.dumps(arguments)}
+        call = {"index": index, "id": f"call_{len(body)}_{index}", "type": "function", "function": function}
+        message.setdefault("tool_calls", []).append(call)
+    usage = {"prompt_tokens": len(body) // 4, "completion_tokens": 20, "total_tokens": len(body) // 4 + 20}
+    choice = {"index": 0, "delta": message, "finish_reason": "tool_calls" if calls else "stop"}
+    chunk = {"id": f"reply-{len(body)}", "model": "scripted", "choices": [choice], "usage": usage}
+    events = f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode()
+    return b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length: %d\r\n\r\n%s" % (len(events), events)
+
+
+class Model:
+    def __init__(self) -> None:
+        self.url = ""
+        # When each request arrived, and its size.
+        self.requests: list[tuple[float, int]] = []
+        self.on_request: Callable[[], None] = lambda: None
+
+    async def listen(self) -> None:
+        server = await asyncio.start_server(self.serve, "127.0.0.1", 0, backlog=4096, limit=1 << 20)
+        self.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
+
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            while length := LENGTH.search(await reader.readuntil(b"\r\n\r\n")):
+                body = await reader.readexactly(int(length[1]))
+                self.requests.append((time.perf_counter(), len(body)))
+                self.on_request()
+                # A request without tools asks for a summary or the like.
+                plan = PLAN.search(body) if b'"tools"' in body else None
+                if plan and float(plan[3]):
+                    await asyncio.sleep(float(plan[3]))
+                writer.write(response(calls_for(plan[1], int(plan[2]), body) if plan else [], body))
+        except (asyncio.IncompleteReadError, ConnectionError):
+            pass
+        finally:
+            writer.close()
