@@ -9,6 +9,7 @@ use troika::Harness;
 use troika_config::{Env, LoadError, Project, Settings};
 
 use crate::failure::{Failure, Result};
+use crate::telemetry::Telemetry;
 use crate::terminal::{self, Tone, text};
 
 const DATABASE: &str = "troika.db";
@@ -17,6 +18,8 @@ pub struct App {
     pub json: bool,
     pub project: Project,
     has_moved: bool,
+    is_server: bool,
+    telemetry: OnceCell<Telemetry>,
     warned: RefCell<HashSet<String>>,
     harness: OnceCell<Harness>,
     stand_in_home: OnceCell<TempDir>,
@@ -24,7 +27,7 @@ pub struct App {
 
 impl App {
     /// Moves into `dir`, so that every relative path starts there.
-    pub fn enter(dir: Option<PathBuf>, json: bool) -> Result<Self> {
+    pub fn enter(dir: Option<PathBuf>, json: bool, is_server: bool) -> Result<Self> {
         if let Some(dir) = &dir {
             std::env::set_current_dir(dir)
                 .map_err(|error| Failure::usage(format!("cannot work in {}: {error}", dir.display())))?;
@@ -32,8 +35,8 @@ impl App {
         let root = std::env::current_dir()
             .map_err(|error| Failure::usage(format!("cannot work in the current folder: {error}")))?;
         let (project, has_moved) = (Project::new(root, Env::from_process()), dir.is_some());
-        let (warned, harness, stand_in_home) = Default::default();
-        Ok(Self { json, project, has_moved, warned, harness, stand_in_home })
+        let (telemetry, warned, harness, stand_in_home) = Default::default();
+        Ok(Self { json, project, has_moved, is_server, telemetry, warned, harness, stand_in_home })
     }
 
     /// Reads the settings afresh. On a terminal, asks for trust if they need it.
@@ -84,6 +87,9 @@ impl App {
         if let Some(harness) = self.harness.get() {
             return Ok(harness.clone());
         }
+        if self.telemetry.get().is_none() {
+            self.telemetry.set(Telemetry::start(&settings.env, self.is_server)?).ok();
+        }
         let harness = troika::builder(settings).open().await?;
         Ok(self.harness.get_or_init(|| harness).clone())
     }
@@ -100,6 +106,7 @@ impl App {
         if let Some(harness) = self.harness.get() {
             harness.store().close().await;
         }
+        self.telemetry.get().inspect(|telemetry| telemetry.finish());
     }
 }
 

@@ -16,6 +16,7 @@ mod serve;
 mod setup;
 mod signals;
 mod skills;
+mod telemetry;
 mod terminal;
 mod threads;
 
@@ -100,7 +101,7 @@ fn execute(cli: Cli) -> Result {
     let runtime = tokio::runtime::Runtime::new().map_err(Failure::failed)?;
     let outcome = runtime.block_on(async {
         signals::listen().map_err(Failure::failed)?;
-        let app = App::enter(cli.dir, cli.json)?;
+        let app = App::enter(cli.dir, cli.json, matches!(cli.command, Command::Serve(_)))?;
         let outcome = dispatch(&app, cli.command).await;
         app.close().await;
         outcome

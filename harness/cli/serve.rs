@@ -3,7 +3,6 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tracing_subscriber::EnvFilter;
 use troika_server::Server;
 
 use crate::app::App;
@@ -27,8 +26,6 @@ pub struct Args {
 pub async fn main(app: &App, Args { host, port }: Args) -> Result {
     let address = resolve(&host, port)?;
     let mut signals = signals::catch();
-    let filter = EnvFilter::try_from_env("TROIKA_LOG").unwrap_or_else(|_| EnvFilter::new("troika=warn"));
-    tracing_subscriber::fmt().with_env_filter(filter).with_ansi(false).with_writer(std::io::stderr).try_init().ok();
     allow_more_files();
 
     let harness = app.harness().await?;

@@ -33,7 +33,9 @@ impl Engine {
         let config = config.tuned(tuning);
         let custom = harness.additions().connectors.iter().find_map(|connect| connect(&config));
         let model = custom.unwrap_or_else(|| troika_model::connect(&config)).map_err(invalid)?;
-        Ok(Self { config: Arc::new(config), model, retry: settings.config.retry.clone() })
+        let config = Arc::new(config);
+        let model = crate::telemetry::observed(model, config.clone(), settings);
+        Ok(Self { config, model, retry: settings.config.retry.clone() })
     }
 
     pub fn max_retries(&self) -> u32 {

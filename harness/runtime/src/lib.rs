@@ -20,6 +20,7 @@ mod run;
 mod settle;
 mod start;
 mod task;
+mod telemetry;
 mod threads;
 mod workflow;
 
@@ -29,5 +30,6 @@ pub use harness::{Builder, Harness};
 pub use options::{Audience, DEFAULT_OWNER, Resume, Run, RunOptions};
 pub use plan::Preview;
 pub use run::{Outcome, RunHandle};
+pub use telemetry::metrics;
 pub use threads::{check_thread_id, new_thread_id};
 pub use workflow::Workflow;

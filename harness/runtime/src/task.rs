@@ -8,8 +8,8 @@ use tokio::sync::Semaphore;
 use troika_core::{Context, Conversation, Effect, Error, Event, Message, Result, Scope, TaskEnd, Tool};
 use troika_core::{ToolCall, ToolOutput, ToolSpec, UserMessage, async_trait, text};
 
-use crate::clock;
 use crate::kit::Kit;
+use crate::{clock, telemetry};
 
 pub(crate) const NAME: &str = "task";
 pub(crate) const BASH: &str = "bash";
@@ -94,12 +94,13 @@ impl Tool for Task {
             // Small models put the brief in the caption, and no more than a path in the prompt.
             let misplaced = caption.filter(|caption| caption.len() > prompt.len() || prompt.starts_with('/'));
             let prompt = misplaced.map_or_else(|| prompt.clone(), |caption| format!("{caption}\n{prompt}"));
-            let started = Event::TaskStarted { subagent: kind, description, model, limit_seconds: limit.as_secs() };
+            let (subagent, limit_seconds) = (kind.clone(), limit.as_secs());
+            let started = Event::TaskStarted { subagent, description, model, limit_seconds };
             match self.admit(&child, started, prompt).await {
                 Err(Error::Failed(why)) => return Ok(failure(format!("Task failed. Error: {why}"))),
                 admitted => admitted?,
             }
-            let end = supervise(agent.drive(&child), &child, limit).await?;
+            let end = telemetry::subagent(&kind, &child, supervise(agent.drive(&child), &child, limit)).await?;
             child.record(Event::TaskEnded(end)).await?;
         }
         Ok(child.read(report))

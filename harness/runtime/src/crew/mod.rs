@@ -189,7 +189,7 @@ impl Crew {
             let limit = if is_retry { clock::worked(&child).saturating_add(timeout) } else { timeout };
             let (model, limit_seconds) = (plan.engine.config.name.clone(), limit.as_secs());
             let started =
-                Event::TaskStarted { subagent: step.kind, description: step.description, model, limit_seconds };
+                Event::TaskStarted { subagent: step.kind.clone(), description: step.description, model, limit_seconds };
             let end = if is_new && !step.vital && self.budget_is_spent() {
                 child.record(started).await?;
                 TaskEnd::Failed { error: "the run's budget was used up".into() }
@@ -198,7 +198,7 @@ impl Crew {
                     .journal
                     .record(&child.scope, [started].into_iter().chain(is_new.then_some(opening)).collect())
                     .await?;
-                task::supervise(work(&child), &child, limit).await?
+                crate::telemetry::subagent(&step.kind, &child, task::supervise(work(&child), &child, limit)).await?
             };
             child.record(Event::TaskEnded(end)).await?;
         }

@@ -35,6 +35,7 @@ use crate::queue::earlier::{Earlier, lead_in};
 
 pub(crate) fn run_service(plan: &Arc<Plan>, lead: Agent, earlier: Option<Vec<Earlier>>) -> Service<RunRequest> {
     let stock = [
+        around(plan.clone(), crate::telemetry::run),
         hook(thread_data::ThreadData(plan.clone())),
         hook(documents::Documents(plan.clone())),
         hook(sandbox::Sandbox(plan.clone())),
@@ -70,7 +71,11 @@ pub(crate) fn model_service(plan: &Arc<Plan>, engine: Engine, limits: Limits) ->
 }
 
 pub(crate) fn tool_service(plan: &Arc<Plan>, engine: &Engine, tools: &[Arc<dyn Tool>]) -> Service<ToolRequest> {
-    let outer = [hook(drain::Drain(plan.draining.clone())), hook(ToolFilter::new(plan).offering(tools))];
+    let outer = [
+        hook(drain::Drain(plan.draining.clone())),
+        around(plan.clone(), crate::telemetry::tool_call),
+        hook(ToolFilter::new(plan).offering(tools)),
+    ];
     let inner = [
         hook(approval::Approvals(plan.clone())),
         hook(output_cap::OutputCap::new(plan, engine)),

@@ -6,6 +6,7 @@ mod extensions;
 mod files;
 mod health;
 mod memory;
+mod metrics;
 mod models;
 mod openapi;
 mod runs;
@@ -42,6 +43,7 @@ pub(crate) fn router(app: App) -> Router {
     router
         .nest("/api/langgraph", api.into())
         .route("/api/health", get(health::health))
+        .route("/metrics", get(metrics::metrics).route_layer(from_fn_with_state(app.clone(), access::sign_in)))
         .merge(crate::ui::router(&app))
         .route("/openapi.json", document.clone())
         .route("/api/openapi.json", document)

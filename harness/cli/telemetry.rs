@@ -1,0 +1,83 @@
+//! Where logs and spans go.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use opentelemetry::trace::TracerProvider;
+use opentelemetry_otlp::{SpanExporter, WithExportConfig, WithHttpConfig};
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::trace::SdkTracerProvider;
+use tracing_subscriber::filter::{FilterExt, filter_fn};
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::{EnvFilter, Layer, Registry};
+use troika_config::Env;
+
+use crate::failure::{Failure, Result};
+use crate::terminal::{self, Tone};
+
+const ENDPOINT: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
+const TRACES_ENDPOINT: &str = "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT";
+/// A collector that is down may hold up an exit no longer than this.
+const LAST_EXPORT: Duration = Duration::from_secs(2);
+
+type Output = Box<dyn Layer<Registry> + Send + Sync>;
+
+pub struct Telemetry(Option<SdkTracerProvider>);
+
+impl Telemetry {
+    /// A server always logs. Other commands have the terminal to keep tidy, and log only when `TROIKA_LOG` is set.
+    pub fn start(env: &Env, is_server: bool) -> Result<Self> {
+        let provider = provider(env)?;
+        let spans = provider.as_ref().map(|provider| {
+            let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("troika"));
+            let layer = layer.with_location(false).with_threads(false).with_tracked_inactivity(false).with_target(false);
+            // rig's own spans hold prompts.
+            layer.with_filter(filter_fn(|meta| meta.is_span() && meta.target().starts_with("troika"))).boxed()
+        });
+        let logs = (is_server || env.get("TROIKA_LOG").is_some()).then(|| logs(env)).transpose()?;
+        let outputs: Vec<Output> = spans.into_iter().chain(logs).collect();
+        if !outputs.is_empty() {
+            tracing_subscriber::registry().with(outputs).try_init().map_err(Failure::failed)?;
+        }
+        Ok(Self(provider))
+    }
+
+    pub fn finish(&self) {
+        if let Some(Err(error)) = self.0.as_ref().map(|provider| provider.shutdown_with_timeout(LAST_EXPORT)) {
+            terminal::note(Tone::Warn, format!("the last spans did not reach the collector: {error}"));
+        }
+    }
+}
+
+fn logs(env: &Env) -> Result<Output> {
+    let layer = tracing_subscriber::fmt::layer().with_ansi(false).with_writer(std::io::stderr);
+    let (layer, usual): (Output, _) = match env.get("TROIKA_LOG_FORMAT") {
+        None | Some("text") => (layer.boxed(), "troika=warn"),
+        Some("json") => (layer.json().flatten_event(true).with_span_list(false).boxed(), "troika=info"),
+        Some(other) => return Err(Failure::usage(format!("TROIKA_LOG_FORMAT is `text` or `json`, not {other:?}"))),
+    };
+    let filter = EnvFilter::try_new(env.get("TROIKA_LOG").unwrap_or(usual))
+        .map_err(|error| Failure::usage(format!("TROIKA_LOG should be like `troika=info`: {error}")))?;
+    // Spans may hold prompts, which never go to the log.
+    Ok(layer.with_filter(filter.and(filter_fn(|meta| meta.is_event()))).boxed())
+}
+
+fn provider(env: &Env) -> Result<Option<SdkTracerProvider>> {
+    let for_all = env.get(ENDPOINT).map(|base| format!("{}/v1/traces", base.trim_end_matches('/')));
+    let Some(endpoint) = env.get(TRACES_ENDPOINT).map(str::to_owned).or(for_all) else { return Ok(None) };
+    if !["http://", "https://"].iter().any(|scheme| endpoint.starts_with(scheme)) {
+        return Err(Failure::usage(format!("{ENDPOINT} must begin with http:// or https://")));
+    }
+    let exporter = SpanExporter::builder().with_http().with_endpoint(endpoint).with_headers(headers(env)).build();
+    let exporter = exporter.map_err(|error| Failure::usage(format!("cannot export spans by OTLP over HTTP: {error}")))?;
+    let name = env.get("OTEL_SERVICE_NAME").unwrap_or("troika").to_owned();
+    let resource = Resource::builder().with_service_name(name).build();
+    Ok(Some(SdkTracerProvider::builder().with_resource(resource).with_batch_exporter(exporter).build()))
+}
+
+/// The exporter reads the real environment by itself, but not `.env`.
+fn headers(env: &Env) -> HashMap<String, String> {
+    let pairs = env.get("OTEL_EXPORTER_OTLP_HEADERS").unwrap_or_default().split(',');
+    let pairs = pairs.filter_map(|pair| pair.split_once('='));
+    pairs.map(|(name, value)| (name.trim().to_owned(), value.trim().replace("%20", " "))).collect()
+}
