@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use serde_json::Value;
 use troika::text::one_line;
 use troika::{Preview, RunOptions, json};
-use troika_config::{LoadError, Role, Settings};
+use troika_config::{Role, Settings};
 
 use crate::app::App;
 use crate::failure::{Failure, Result};
@@ -35,14 +35,6 @@ pub fn names(settings: &Settings) -> impl Iterator<Item = &str> {
     std::iter::once(Role::DEFAULT_NAME).chain(others)
 }
 
-/// Each problem on a line of its own.
-pub fn problems(error: &LoadError) -> Vec<String> {
-    match error {
-        LoadError::Invalid(problems) => problems.iter().map(|problem| problem.summary()).collect(),
-        other => vec![other.to_string().trim_start_matches("error: ").to_owned()],
-    }
-}
-
 fn list(app: &App) -> Result {
     let settings = app.settings()?;
     let (mut rows, mut objects) = (vec![["NAME", "FROM", "DESCRIPTION"].map(String::from)], Vec::new());
@@ -55,7 +47,7 @@ fn list(app: &App) -> Result {
                 objects.push(describe(role));
             }
             Err(error) => {
-                let error = problems(&error).join("; ");
+                let error = error.summaries().join("; ");
                 objects.push(json!({"name": name, "error": error}));
                 rows.push([name.to_owned(), "broken".into(), error]);
             }
@@ -74,7 +66,7 @@ fn describe(role: &Role) -> Value {
 async fn show(app: &App, name: Option<String>) -> Result {
     let mut options = RunOptions::default();
     options.agent = name;
-    let Preview { role, model, sandbox, tools, system_prompt, warnings, .. } =
+    let Preview { role, model, sandbox, tools, skills, system_prompt, warnings, .. } =
         app.existing_harness().await?.preview(options).await?;
     warnings.iter().for_each(|warning| terminal::note(Tone::Warn, terminal::labelled("warning", warning)));
     let tools: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
@@ -82,20 +74,16 @@ async fn show(app: &App, name: Option<String>) -> Result {
         let mut object = describe(&role);
         (object["model"], object["model_id"]) = (json!(model.name), json!(model.model));
         (object["sandbox"], object["tools"], object["prompt"]) = (json!(sandbox), json!(tools), json!(system_prompt));
+        object["skills"] = json!(skills);
         return terminal::print_json(&object);
     }
-    let skills = match &role.skills {
-        None => "all".into(),
-        Some(skills) if skills.is_empty() => "none".into(),
-        Some(skills) => skills.join(", "),
-    };
     let facts = [
         ["Role".into(), format!("{} ({})", role.name, role.origin)],
         ["Description".into(), one_line(&role.description, 1_000)],
         ["Model".into(), format!("{} ({} {})", model.name, model.provider.as_str(), model.model)],
         ["Sandbox".into(), sandbox.into()],
         ["Tools".into(), tools.join(", ")],
-        ["Skills".into(), skills],
+        ["Skills".into(), if skills.is_empty() { "none".into() } else { skills.join(", ") }],
     ];
     terminal::print(format!("{}\n\n{system_prompt}", text::table(&facts)))
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 use troika::Harness;
-use troika_config::{Env, LoadError, Project, Settings};
+use troika_config::{Env, LoadError, Project, Settings, Watch};
 
 use crate::failure::{Failure, Result};
 use crate::telemetry::Telemetry;
@@ -22,6 +22,7 @@ pub struct App {
     telemetry: OnceCell<Telemetry>,
     warned: RefCell<HashSet<String>>,
     harness: OnceCell<Harness>,
+    watch: OnceCell<Watch>,
     stand_in_home: OnceCell<TempDir>,
 }
 
@@ -35,8 +36,8 @@ impl App {
         let root = std::env::current_dir()
             .map_err(|error| Failure::usage(format!("cannot work in the current folder: {error}")))?;
         let (project, has_moved) = (Project::new(root, Env::from_process()), dir.is_some());
-        let (telemetry, warned, harness, stand_in_home) = Default::default();
-        Ok(Self { json, project, has_moved, is_server, telemetry, warned, harness, stand_in_home })
+        let (telemetry, warned, harness, watch, stand_in_home) = Default::default();
+        Ok(Self { json, project, has_moved, is_server, telemetry, warned, harness, watch, stand_in_home })
     }
 
     /// Reads the settings afresh. On a terminal, asks for trust if they need it.
@@ -94,6 +95,13 @@ impl App {
         Ok(self.harness.get_or_init(|| harness).clone())
     }
 
+    /// Has `harness` take up every change to the settings, until the command ends.
+    pub fn watch(&self, harness: &Harness) -> Result {
+        let failed = |error| Failure::failed(format!("cannot watch the settings: {error}"));
+        self.watch.set(harness.watch().map_err(failed)?).ok();
+        Ok(())
+    }
+
     /// A command line that does `arguments` in this project, from where the user is.
     pub fn command(&self, arguments: &str) -> String {
         match self.has_moved {
@@ -103,8 +111,9 @@ impl App {
     }
 
     pub async fn close(self) {
+        drop(self.watch);
         if let Some(harness) = self.harness.get() {
-            harness.store().close().await;
+            harness.close().await;
         }
         self.telemetry.get().inspect(|telemetry| telemetry.finish());
     }

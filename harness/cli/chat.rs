@@ -44,6 +44,7 @@ pub async fn main(app: &App, mut choices: Choices) -> Result {
     run::check_out_folder(choices.out.as_deref())?;
     let harness = app.harness().await?;
     harness.preview(choices.options()).await?;
+    app.watch(&harness)?;
     let editor = terminal::is_attended().then(open_editor).transpose()?;
     let hint = if editor.is_some() { "; /help lists the commands" } else { "" };
     note(Tone::Dim, format!("thread {thread}{hint}"));
@@ -102,15 +103,8 @@ impl Chat<'_> {
         }
     }
 
-    fn reload(&self) {
-        match self.app.settings() {
-            Ok(settings) => self.harness.reload(settings),
-            Err(failure) => note(Tone::Warn, format!("{}\nThe last good settings stay in use.", failure.message)),
-        }
-    }
-
     async fn turn(&mut self, message: String) -> Result {
-        self.reload();
+        self.harness.reload();
         let (run, harness) = (self.choices.request(message)?, &self.harness);
         // Taken even if the turn is refused, so that a file which cannot be attached does not block the next.
         self.choices.files.clear();
@@ -132,7 +126,8 @@ impl Chat<'_> {
                 format!("thread {}", self.choices.thread()?)
             }
             _ => {
-                let during = "During a run, a line that you type steers it, and Ctrl-C cancels it.";
+                let during = "/NAME at the start of a message calls for that skill.\n\
+                    During a run, a line that you type steers it, and Ctrl-C cancels it.";
                 format!("{}\n{during}", text::table(&COMMANDS.map(|row| row.map(String::from))))
             }
         };
@@ -141,7 +136,7 @@ impl Chat<'_> {
     }
 
     fn choose_agent(&mut self, name: Option<&str>) -> Result<String> {
-        self.reload();
+        self.harness.reload();
         let settings = self.harness.settings();
         let role = settings.role(name.or(self.choices.agent.as_deref())).map_err(Failure::usage)?;
         self.choices.agent = Some(role.name.clone());
@@ -149,7 +144,7 @@ impl Chat<'_> {
     }
 
     fn choose_model(&mut self, name: Option<&str>) -> Result<String> {
-        self.reload();
+        self.harness.reload();
         let settings = self.harness.settings();
         let available = settings.config.models.iter().filter(|model| model.is_available());
         let available = available.map(|model| model.name.as_str()).collect::<Vec<_>>().join(", ");
@@ -176,7 +171,7 @@ impl Chat<'_> {
     }
 
     async fn compact(&mut self) -> Result<String> {
-        self.reload();
+        self.harness.reload();
         let (options, thread, mut catch) = (self.choices.options(), self.choices.thread()?, signals::catch());
         let dropped = tokio::select! {
             dropped = self.harness.compact(thread, options) => dropped,

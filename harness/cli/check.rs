@@ -77,7 +77,7 @@ pub async fn main(app: &App) -> Result {
     let settings = match app.load()? {
         Ok(settings) => settings,
         Err(error) if app.json => {
-            agents::problems(&error).into_iter().try_for_each(|why| report.add("settings", (Verdict::Invalid, why)))?;
+            error.summaries().into_iter().try_for_each(|why| report.add("settings", (Verdict::Invalid, why)))?;
             return report.conclude();
         }
         Err(error) => return Err(Failure::usage(error)),
@@ -91,6 +91,16 @@ pub async fn main(app: &App) -> Result {
         Ok((config, _)) => report.add(&format!("model {}", config.name), model(&settings, config).await)?,
         Err(problem) => report.add("model", (Verdict::Invalid, problem.summary()))?,
     }
+    let catalog = crate::skills::catalog(&settings);
+    report.add("skills", (Verdict::Ok, format!("{} found", catalog.skills.len())))?;
+    catalog.skipped.iter().try_for_each(|skipped| report.add("skills", (Verdict::Warning, skipped.to_string())))?;
+    for server in crate::mcp::survey(&settings).await {
+        let found = match server.error {
+            Some(cause) => (Verdict::Failed, cause),
+            None => (Verdict::Ok, format!("{}, with {} tools", server.state, server.tools.len())),
+        };
+        report.add(&format!("MCP server {}", server.name), found)?;
+    }
     report.add("sandbox", sandbox(&settings).await?)?;
     report.add("database", database(app, settings).await)?;
     report.conclude()
@@ -99,7 +109,7 @@ pub async fn main(app: &App) -> Result {
 fn role(settings: &Settings, name: &str) -> Vec<Found> {
     let role = match settings.role(Some(name)) {
         Ok(role) => role,
-        Err(error) => return agents::problems(&error).into_iter().map(|why| (Verdict::Invalid, why)).collect(),
+        Err(error) => return error.summaries().into_iter().map(|why| (Verdict::Invalid, why)).collect(),
     };
     vec![match role.model.as_deref().map(|model| settings.model(Some(model))) {
         Some(Err(problem)) => (Verdict::Invalid, problem.summary()),

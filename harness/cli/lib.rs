@@ -20,7 +20,7 @@ pub use troika_core::*;
 pub use troika_research as research;
 pub use troika_runtime::{Audience, Builder, Harness, HarnessError, Outcome, Preview};
 pub use troika_runtime::{Crew, Step, Workflow};
-pub use troika_runtime::{Resume, Run, RunHandle, RunOptions};
+pub use troika_runtime::{Resume, Run, RunHandle, RunOptions, Snapshot};
 pub use troika_tools::arguments;
 
 /// The embedded files, by their paths in a project folder.
@@ -42,5 +42,8 @@ pub fn project(dir: impl AsRef<Path>) -> Result<Builder, LoadError> {
 /// A builder for `settings` that can serve the `local` provider.
 pub fn builder(settings: Settings) -> Builder {
     let project = settings.project.clone();
-    Harness::builder(settings).workflow(research::Research).connector(move |model| local::connect(&project, model))
+    Harness::builder(settings)
+        .bundle(bundle())
+        .workflow(research::Research)
+        .connector(move |model| local::connect(&project, model))
 }

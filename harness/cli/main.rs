@@ -8,6 +8,7 @@ mod failure;
 mod follow;
 mod keys;
 mod ledger;
+mod mcp;
 mod memory;
 mod research;
 mod resume;
@@ -54,7 +55,7 @@ enum Command {
     Research(research::Args),
     /// Continue a run that was killed, failed or is waiting
     Resume(resume::Args),
-    /// Serve the HTTP API
+    /// Serve the web UI and the HTTP API
     Serve(serve::Args),
     /// List, read, export, fork and delete stored conversations
     #[command(subcommand)]
@@ -62,9 +63,12 @@ enum Command {
     /// List, inspect and create roles
     #[command(subcommand)]
     Agents(agents::Command),
-    /// List, install and review skills
+    /// List, switch, install and review skills
     #[command(subcommand)]
     Skills(skills::Command),
+    /// List and switch MCP servers
+    #[command(subcommand)]
+    Mcp(mcp::Command),
     /// Show, change, export and import what is remembered of you
     Memory(memory::Args),
     /// Make, list and revoke keys for the API
@@ -88,6 +92,7 @@ async fn dispatch(app: &App, command: Command) -> Result {
         Command::Threads(command) => threads::main(app, command).await,
         Command::Agents(command) => agents::main(app, command).await,
         Command::Skills(command) => skills::main(app, command),
+        Command::Mcp(command) => mcp::main(app, command).await,
         Command::Memory(args) => memory::main(app, args).await,
         Command::Keys(command) => keys::main(app, command).await,
         Command::Init => setup::init(app),

@@ -54,6 +54,7 @@ pub async fn main(app: &App, args: Args) -> Result {
         (options.model, options.yes) = (resume.model.clone().or(options.model), options.yes || resume.yes);
         run::announce_download(&harness, &options)?;
     }
+    app.watch(&harness)?;
     let start = async |audience| harness.resume(&args.thread, resume, audience).await;
     Follower::start(app, &harness, start).await?.finish(args.out.as_deref()).await?;
     run::learn(&harness).await;

@@ -85,6 +85,7 @@ pub async fn carry_out(app: &App, task: Option<String>, mut choices: Choices, wo
     let mut run = choices.request(read_task(task)?)?;
     run.options.workflow = workflow;
     let harness = app.harness().await?;
+    app.watch(&harness)?;
     announce_download(&harness, &run.options)?;
     let thread = run.thread.clone();
     let follower = Follower::start(app, &harness, async |audience| harness.start(run, audience).await).await?;

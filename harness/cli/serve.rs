@@ -29,12 +29,13 @@ pub async fn main(app: &App, Args { host, port }: Args) -> Result {
     allow_more_files();
 
     let harness = app.harness().await?;
+    app.watch(&harness)?;
     let refused = |error| Failure::failed(format!("cannot serve on {address}: {error}; try another --host or --port"));
-    let server = Server::bind(harness.clone(), troika::bundle(), address).await.map_err(refused)?;
+    let server = Server::bind(harness.clone(), address).await.map_err(refused)?;
     let url = format!("http://{}", server.address());
     match app.json {
         true => terminal::print(serde_json::json!({"url": url, "keys_required": server.why_keys().is_some()}))?,
-        false => terminal::note(Tone::Plain, format!("Serving {url}/api")),
+        false => terminal::note(Tone::Plain, format!("Serving {url}, with the API under /api")),
     }
     if let Some(reason) = server.why_keys() {
         let tone = if harness.store().keys().await?.is_empty() { Tone::Warn } else { Tone::Dim };

@@ -15,6 +15,10 @@ use crate::terminal::{self, Tone, text};
 pub enum Command {
     /// List the skills, and say why any was skipped
     List,
+    /// Switch a skill on, in running programs too
+    Enable { name: String },
+    /// Switch a skill off, in running programs too
+    Disable { name: String },
     /// Review a skill and put it in skills/custom
     Install(Install),
     /// Lint a skill's folder or .skill archive, without running any of it
@@ -76,12 +80,14 @@ enum FailOn {
 pub fn main(app: &App, command: Command) -> Result {
     match command {
         Command::List => list(app),
+        Command::Enable { name } => switch(app, &name, true),
+        Command::Disable { name } => switch(app, &name, false),
         Command::Install(args) => install(app, &args),
         Command::Review(args) => review(app, &args),
     }
 }
 
-fn catalog(settings: &Settings) -> Catalog {
+pub fn catalog(settings: &Settings) -> Catalog {
     Catalog::load(settings, &troika::BUNDLED.iter().copied().collect())
 }
 
@@ -100,6 +106,14 @@ fn list(app: &App) -> Result {
         rows.push([skill.name.clone(), state.into(), printable(&skill.path), one_line(&skill.description, 80)]);
     }
     if app.json { terminal::print_json(&objects) } else { terminal::print(text::table(&rows)) }
+}
+
+fn switch(app: &App, name: &str, on: bool) -> Result {
+    let settings = app.settings()?;
+    if catalog(&settings).get(name).is_none() {
+        return Err(Failure::usage(format!("there is no skill {name:?}; `{}` shows them", app.command("skills list"))));
+    }
+    crate::mcp::switched(app, name, on, settings.switch_skill(name, on))
 }
 
 fn install(app: &App, args: &Install) -> Result {

@@ -30,7 +30,8 @@ impl Telemetry {
         let provider = provider(env)?;
         let spans = provider.as_ref().map(|provider| {
             let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("troika"));
-            let layer = layer.with_location(false).with_threads(false).with_tracked_inactivity(false).with_target(false);
+            let layer =
+                layer.with_location(false).with_threads(false).with_tracked_inactivity(false).with_target(false);
             // rig's own spans hold prompts.
             layer.with_filter(filter_fn(|meta| meta.is_span() && meta.target().starts_with("troika"))).boxed()
         });
@@ -69,7 +70,8 @@ fn provider(env: &Env) -> Result<Option<SdkTracerProvider>> {
         return Err(Failure::usage(format!("{ENDPOINT} must begin with http:// or https://")));
     }
     let exporter = SpanExporter::builder().with_http().with_endpoint(endpoint).with_headers(headers(env)).build();
-    let exporter = exporter.map_err(|error| Failure::usage(format!("cannot export spans by OTLP over HTTP: {error}")))?;
+    let exporter =
+        exporter.map_err(|error| Failure::usage(format!("cannot export spans by OTLP over HTTP: {error}")))?;
     let name = env.get("OTEL_SERVICE_NAME").unwrap_or("troika").to_owned();
     let resource = Resource::builder().with_service_name(name).build();
     Ok(Some(SdkTracerProvider::builder().with_resource(resource).with_batch_exporter(exporter).build()))

@@ -9,6 +9,10 @@ use crate::syntax::file;
 pub struct Bundle(BTreeMap<PathBuf, Cow<'static, [u8]>>);
 
 impl Bundle {
+    pub fn files(&self) -> impl Iterator<Item = (PathBuf, Cow<'static, [u8]>)> {
+        self.0.clone().into_iter()
+    }
+
     pub(crate) fn bytes(&self, path: impl AsRef<Path>) -> Option<&[u8]> {
         self.0.get(path.as_ref()).map(AsRef::as_ref)
     }

@@ -42,6 +42,7 @@ pub struct Config {
     /// The groups that the file adds to the stock ones.
     pub tool_groups: Vec<String>,
     pub web: WebConfig,
+    pub database: DatabaseConfig,
     pub run_ownership: RunOwnershipConfig,
     pub uploads: UploadsConfig,
     pub server: ServerConfig,
@@ -190,6 +191,11 @@ section!(FetchConfig {
     base_url: Option<String> = None,
     api_key: Option<Secret> = None,
     timeout: Duration = Duration::from_secs(30),
+});
+
+section!(DatabaseConfig {
+    /// `None`: SQLite, in the project's home.
+    postgres_url: Option<Secret> = None,
 });
 
 section!(RunOwnershipConfig { lease_seconds: u64 = 30 });

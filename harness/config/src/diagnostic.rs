@@ -87,6 +87,16 @@ pub enum LoadError {
     Invalid(Vec<Diagnostic>),
 }
 
+impl LoadError {
+    /// Each problem on a line of its own.
+    pub fn summaries(&self) -> Vec<String> {
+        match self {
+            Self::Invalid(problems) => problems.iter().map(Diagnostic::summary).collect(),
+            other => vec![other.to_string().trim_start_matches("error: ").to_owned()],
+        }
+    }
+}
+
 impl From<Diagnostic> for LoadError {
     fn from(diagnostic: Diagnostic) -> Self {
         Self::Invalid(vec![diagnostic])

@@ -7,6 +7,7 @@ use crate::project::{CONFIG, DOTENV, EXTENSIONS};
 use crate::read::role::Surroundings;
 use crate::read::{self, Findings};
 use crate::roles::Loader;
+use crate::stamps::Stamps;
 use crate::syntax::{Source, dotenv, file};
 use crate::{Bundle, Config, Diagnostic, Env, Extensions, LoadError, Origin, Project, Roles, Settings};
 
@@ -27,7 +28,7 @@ impl Project {
         let own = Some(self.root.as_path()).filter(|_| self.is_trusted() && !self.is_user_dir());
         let folders: Vec<_> = self.user_dir.as_deref().into_iter().chain(own).collect();
 
-        let mut findings = Findings::default();
+        let (stamps, mut findings) = (Stamps::take(self), Findings::default());
         let env = self.environment(&folders, &mut findings)?;
         let extensions = extensions(&folders, bundle, &env, &mut findings)?;
         let config = config(&folders, bundle, &env, &extensions, &mut findings)?;
@@ -40,7 +41,7 @@ impl Project {
         if !findings.errors.is_empty() {
             return Err(LoadError::Invalid(findings.errors));
         }
-        Ok(Settings::new(self.clone(), env, config, extensions, roles, findings))
+        Ok(Settings::new(self.clone(), env, config, extensions, roles, findings, stamps))
     }
 
     fn environment(&self, folders: &[&Path], findings: &mut Findings) -> Result<Env, Diagnostic> {
@@ -68,7 +69,7 @@ fn bundled(bundle: &Bundle, name: &str) -> Result<Option<Source>, Diagnostic> {
 fn layers(folders: &[&Path], bundle: &Bundle, names: &[&str]) -> Result<Vec<Source>, Diagnostic> {
     let mut sources = Vec::new();
     for folder in folders {
-        let name = names.iter().find(|name| folder.join(name).symlink_metadata().is_ok());
+        let name = names.iter().find(|name| file::has_content(&folder.join(name)));
         if let Some(name) = name.filter(|name| !bundle.is_copied(folder, name)) {
             sources.extend(Source::read(&folder.join(name))?);
         }

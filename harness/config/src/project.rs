@@ -75,8 +75,7 @@ impl Project {
         const DEEPEST: usize = 16;
         let full = self.root.join(path);
         if !full.is_dir() {
-            let exists = full.symlink_metadata().is_ok();
-            return exists && !path.ends_with(".DS_Store") && !bundle.is_copied(&self.root, path);
+            return file::has_content(&full) && !path.ends_with(".DS_Store") && !bundle.is_copied(&self.root, path);
         }
         let Ok(mut entries) = fs::read_dir(full) else { return true };
         let is_foreign = |entry: fs::DirEntry| self.is_foreign(&path.join(entry.file_name()), bundle);

@@ -59,6 +59,10 @@ impl Default for Role {
 impl Role {
     pub const DEFAULT_NAME: &str = "lead_agent";
 
+    pub fn allows_skill(&self, name: &str) -> bool {
+        self.skills.as_ref().is_none_or(|skills| skills.iter().any(|listed| listed == name))
+    }
+
     /// `mcp` covers every `mcp:<server>`.
     pub fn allows_group(&self, group: &str) -> bool {
         let covers = |listed: &String| listed == group || (listed == "mcp" && group.starts_with("mcp:"));

@@ -1,6 +1,5 @@
 //! Writing a role back to its folder.
 
-use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -11,6 +10,7 @@ use crate::read::Findings;
 use crate::read::role::{self, Surroundings};
 use crate::roles::SOUL;
 use crate::syntax::Source;
+use crate::syntax::file::replace;
 use crate::{Approval, Bundle, LoadError, Origin, Role, Settings};
 
 impl Role {
@@ -107,14 +107,4 @@ impl Settings {
         role::read(&source, around, &mut Role::default(), &mut findings);
         if findings.errors.is_empty() { Ok(()) } else { Err(LoadError::Invalid(findings.errors)) }
     }
-}
-
-/// A reader sees the old text or the new, never a part.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let draft = path.with_file_name(format!(".draft-{}", std::process::id()));
-    let written = fs::write(&draft, text).and_then(|()| fs::rename(&draft, path));
-    written.map_err(|error| {
-        fs::remove_file(&draft).ok();
-        io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
-    })
 }

@@ -6,6 +6,7 @@ use crate::project::{AGENTS, DOTENV, SETTINGS};
 use crate::read::Findings;
 use crate::roles::{list, same_name};
 use crate::secret::secrets_in;
+use crate::stamps::Stamps;
 use crate::syntax::mask::{harmless, quote};
 use crate::{Config, Diagnostic, Env, Extensions, LoadError, ModelConfig, Project, Redactor, Role, Roles, Secret};
 
@@ -22,6 +23,8 @@ pub struct Settings {
     default_role: Role,
     redactor: Redactor,
     secret_files: Vec<PathBuf>,
+    /// From just before the files were read.
+    pub(crate) stamps: Stamps,
 }
 
 impl Settings {
@@ -32,6 +35,7 @@ impl Settings {
         extensions: Extensions,
         roles: Roles,
         findings: Findings,
+        stamps: Stamps,
     ) -> Self {
         let Findings { warnings, secrets, secret_files, .. } = findings;
         let shared = || config.sandbox.environment.values().map(Secret::expose);
@@ -49,6 +53,7 @@ impl Settings {
             default_role: Role::default(),
             redactor,
             secret_files,
+            stamps,
         }
     }
 

@@ -37,6 +37,12 @@ pub struct Conversation {
     pub capped: Option<String>,
     /// A hash of each recent step's calls and results, oldest first, since the user last spoke.
     pub recent_steps: VecDeque<u64>,
+    /// The skill that the current request calls for by name.
+    pub named_skill: Option<String>,
+    /// The skills that the model has read for the current request.
+    pub read_skills: BTreeSet<String>,
+    /// Tools that searches have found, the latest last.
+    pub found_tools: Vec<String>,
     /// Whether this is a subagent that has had its turn to run.
     pub began: bool,
     /// How a subagent ended.
@@ -98,6 +104,9 @@ impl Conversation {
                 if message.author == Author::Steering {
                     self.steering.pop_front();
                 }
+                if message.author == Author::Requester {
+                    (self.named_skill, self.read_skills) = (message.skill.clone(), BTreeSet::new());
+                }
                 self.recent_steps.clear();
                 self.push(Message::User(message.clone()));
             }
@@ -135,6 +144,11 @@ impl Conversation {
             }
             Event::Compacted { summary, dropped } => self.compact(summary, *dropped),
             Event::Spent { usage, .. } => self.usage += *usage,
+            Event::SkillRead { name } => drop(self.read_skills.insert(name.clone())),
+            Event::ToolsFound { names } => {
+                self.found_tools.retain(|known| !names.contains(known));
+                self.found_tools.extend(names.iter().rev().cloned());
+            }
             Event::TaskStarted { .. } => (self.began, self.end) = (true, None),
             Event::TaskEnded(end) => self.end = Some(end.clone()),
             _ => {}

@@ -120,6 +120,15 @@ pub enum Event {
         usage: Usage,
     },
 
+    /// The model has opened a skill's instructions, which makes it active for the rest of the request.
+    SkillRead {
+        name: String,
+    },
+    /// A search found these tools, which the model is shown from now on.
+    ToolsFound {
+        names: Vec<String>,
+    },
+
     /// A subagent has its turn to run: for the first time, or again after a resume.
     TaskStarted {
         subagent: String,
@@ -179,6 +188,8 @@ impl Event {
             Self::PrefixChanged { .. } => "prefix_changed",
             Self::Compacted { .. } => "compacted",
             Self::Spent { .. } => "spent",
+            Self::SkillRead { .. } => "skill_read",
+            Self::ToolsFound { .. } => "tools_found",
             Self::TaskStarted { .. } => "task_started",
             Self::TaskEnded(_) => "task_ended",
             Self::Todos { .. } => "todos",

@@ -66,6 +66,9 @@ pub struct UserMessage {
     pub files: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
+    /// The skill that the user called for with `/name`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skill: Option<String>,
     /// The id that an API client gave this message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,

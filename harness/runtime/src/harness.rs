@@ -1,22 +1,27 @@
 //! The long-lived object: the settings, the database, and what a program has added to them.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use arc_swap::ArcSwap;
-use troika_config::{ModelConfig, Settings};
+use tokio::sync::watch;
+use troika_config::{Bundle, ModelConfig, Settings};
 use troika_core::{Error, Layer, Model, ModelError, ModelRequest, RunRequest, Tool, ToolRequest};
+use troika_mcp::Servers;
 use troika_store::Store;
 
+use crate::Snapshot;
 use crate::error::Result;
 use crate::recall::{NewRanker, Ranker};
 
 /// Starts, resumes and manages runs. Cloning it is cheap.
 #[derive(Clone)]
-pub struct Harness(Arc<Shared>);
+pub struct Harness(pub(crate) Arc<Shared>);
 
-struct Shared {
-    settings: ArcSwap<Settings>,
+pub(crate) struct Shared {
+    pub snapshot: watch::Sender<Arc<Snapshot>>,
+    pub reloading: Mutex<()>,
+    pub first_settings: Arc<Settings>,
+    mcp: Servers,
     store: Store,
     /// Canonical, as sandbox mounts must be.
     home: PathBuf,
@@ -28,6 +33,7 @@ type Connector = dyn Fn(&ModelConfig) -> Option<Result<Arc<dyn Model>, ModelErro
 /// What was given to the [`Builder`].
 #[derive(Default)]
 pub(crate) struct Additions {
+    pub bundle: Bundle,
     pub tools: Vec<Arc<dyn Tool>>,
     pub workflows: Vec<Arc<dyn crate::Workflow>>,
     pub run_layers: Vec<Layer<RunRequest>>,
@@ -45,6 +51,12 @@ pub struct Builder {
 }
 
 impl Builder {
+    /// The files with which the settings were loaded, for their skills and for reloading.
+    pub fn bundle(mut self, bundle: Bundle) -> Self {
+        self.additions.bundle = bundle;
+        self
+    }
+
     /// Gives the lead and `general-purpose` subagents a tool. It replaces a stock tool of the same name.
     pub fn tool(mut self, tool: impl Tool + 'static) -> Self {
         self.additions.tools.push(Arc::new(tool));
@@ -95,7 +107,21 @@ impl Builder {
         let Self { settings, additions } = self;
         let store = Store::open(&settings.project.home).await?;
         let home = tokio::fs::canonicalize(&settings.project.home).await.map_err(Error::failed)?;
-        Ok(Harness(Arc::new(Shared { settings: ArcSwap::from_pointee(settings), store, home, additions })))
+        let mcp = Servers::new(&settings.project.root, settings.env.clone());
+        mcp.configure(&settings.extensions);
+        let bundle = additions.bundle.clone();
+        let first =
+            tokio::task::spawn_blocking(move || Snapshot::new(settings, &bundle)).await.map_err(Error::failed)?;
+        let (first_settings, snapshot) = (first.settings.clone(), watch::Sender::new(Arc::new(first)));
+        Ok(Harness(Arc::new(Shared {
+            snapshot,
+            reloading: Mutex::default(),
+            first_settings,
+            mcp,
+            store,
+            home,
+            additions,
+        })))
     }
 }
 
@@ -104,14 +130,22 @@ impl Harness {
         Builder { settings, additions: Additions::default() }
     }
 
-    /// The snapshot from which the next run will start.
+    /// Those from which the next run will start.
     pub fn settings(&self) -> Arc<Settings> {
-        self.0.settings.load_full()
+        self.0.snapshot.borrow().settings.clone()
     }
 
-    /// Swaps the snapshot. Runs under way keep the one that they started with.
-    pub fn reload(&self, settings: Settings) {
-        self.0.settings.store(Arc::new(settings));
+    pub fn bundle(&self) -> &Bundle {
+        &self.0.additions.bundle
+    }
+
+    pub fn mcp(&self) -> &Servers {
+        &self.0.mcp
+    }
+
+    /// Stops the MCP servers and closes the database.
+    pub async fn close(&self) {
+        tokio::join!(self.mcp().shutdown(), self.store().close());
     }
 
     pub fn store(&self) -> &Store {

@@ -7,6 +7,7 @@ use troika_core::{Agent, Effect, Tool};
 use troika_web::Web;
 
 use crate::engine::Engine;
+use crate::extensions::{InstallSkill, TOOL_SEARCH};
 use crate::middleware;
 use crate::plan::Plan;
 use crate::task::{BASH, GENERAL, Task};
@@ -37,6 +38,10 @@ impl Kit {
             }
         }
         tools.extend(troika_tools::lead());
+        if !plan.options.no_install {
+            tools.push(Arc::new(InstallSkill(plan.harness.clone())));
+        }
+        system += &offer_skills(&plan, &mut tools);
         system += &soul(&plan);
         assemble(&plan, engine, system, tools, middleware::Limits { steps: plan.max_steps(), time: None })
     }
@@ -46,10 +51,11 @@ impl Kit {
         let limits = self.plan.settings.config.subagents.for_kind(kind);
         let engine = self.plan.engine_for(limits.model.as_deref());
         let mut tools = self.tools(&engine);
-        if kind == BASH {
-            tools.retain(|tool| BASH_SUBAGENT_TOOLS.contains(&tool.spec().name.as_str()));
+        let (mut system, model) = (self.system(include_str!("prompts/subagent.md")), engine.config.name.clone());
+        match kind {
+            BASH => tools.retain(|tool| BASH_SUBAGENT_TOOLS.contains(&tool.spec().name.as_str())),
+            _ => system += &offer_skills(&self.plan, &mut tools),
         }
-        let (system, model) = (self.system(include_str!("prompts/subagent.md")), engine.config.name.clone());
         let limits = middleware::Limits { steps: limits.max_turns, time: Some(limits.timeout) };
         (assemble(&self.plan, engine, system, tools, limits), model)
     }
@@ -60,7 +66,8 @@ impl Kit {
         let covers =
             |group: &str| groups.iter().any(|wanted| group == *wanted || group.starts_with(&format!("{wanted}:")));
         let mut tools = self.tools(&engine);
-        tools.retain(|tool| tool.spec().group.as_deref().is_some_and(covers));
+        let finds = |name: &str| name == TOOL_SEARCH && covers("mcp");
+        tools.retain(|tool| tool.spec().group.as_deref().is_some_and(covers) || finds(&tool.spec().name));
         let system = if tools.is_empty() { instructions.trim().to_owned() } else { self.system(instructions) };
         let limits = plan.settings.config.subagents.for_kind(GENERAL);
         let limits = middleware::Limits { steps: limits.max_turns, time: Some(limits.timeout) };
@@ -86,6 +93,7 @@ impl Kit {
             (name != "bash" || plan.has_shell) && middleware::is_listed(&plan.settings.config, name)
         });
         tools.extend(crate::recall::tool(plan));
+        tools.extend(plan.mcp.tools());
         tools.extend(plan.harness.additions().tools.iter().cloned());
         tools
     }
@@ -103,6 +111,15 @@ impl Kit {
     }
 }
 
+/// The prompt's list of the skills that an agent with `tools` can use.
+fn offer_skills(plan: &Arc<Plan>, tools: &mut Vec<Arc<dyn Tool>>) -> String {
+    let filter = middleware::ToolFilter::new(plan);
+    let usable = tools.iter().map(|tool| tool.spec()).filter(|spec| filter.refusal(spec).is_none());
+    let (list, search) = plan.skills.offer(&usable.map(|spec| spec.name.clone()).collect::<Vec<_>>());
+    tools.extend(search);
+    list
+}
+
 fn soul(plan: &Plan) -> String {
     match plan.role.soul.trim() {
         "" => String::new(),
@@ -117,12 +134,10 @@ fn assemble(
     all: Vec<Arc<dyn Tool>>,
     limits: middleware::Limits,
 ) -> Agent {
-    let mut tools: Vec<Arc<dyn Tool>> = Vec::new();
-    for tool in all {
-        // Providers refuse a repeated name. The later tool is the program's own, which replaces a stock one.
-        tools.retain(|earlier| earlier.spec().name != tool.spec().name);
-        tools.push(tool);
-    }
+    // Providers refuse a repeated name. The later tool is the program's own, which replaces a stock one.
+    let mut names = std::collections::HashSet::new();
+    let mut tools: Vec<_> = all.into_iter().rev().filter(|tool| names.insert(tool.spec().name.clone())).collect();
+    tools.reverse();
     let tool = middleware::tool_service(plan, &engine, &tools);
     Agent { system: system.into(), tools, tool, model: middleware::model_service(plan, engine, limits) }
 }

@@ -45,6 +45,8 @@ pub struct RunOptions {
     pub no_memory: bool,
     /// Withholds the `task` tool.
     pub no_subagents: bool,
+    /// Withholds `install_skill`, for a user who may not change the settings.
+    pub no_install: bool,
     /// Lowers the lead's limit of model calls.
     pub max_steps: Option<u64>,
     /// Answers the request with this one call of a [`Workflow`](crate::Workflow), in place of the lead's model.

@@ -9,15 +9,22 @@ use troika_sandbox::{Backend, Shell};
 
 use crate::engine::Engine;
 use crate::error::{Result, invalid};
+use crate::extensions::{McpTools, Skills};
 use crate::kit::Kit;
 use crate::middleware::ToolFilter;
 use crate::python::Python;
 use crate::{Harness, RunOptions, task};
 
+/// `troika skills list` shows the rest.
+const MOST_SKIPPED: usize = 3;
+
 pub(crate) struct Plan {
     pub harness: Harness,
     pub settings: Arc<Settings>,
     pub role: Role,
+    pub skills: Skills,
+    /// Empty until [`Self::list_mcp_tools`].
+    pub mcp: McpTools,
     pub options: RunOptions,
     pub engine: Engine,
     pub backend: Backend,
@@ -39,6 +46,8 @@ pub struct Preview {
     pub model: Arc<troika_config::ModelConfig>,
     pub sandbox: &'static str,
     pub tools: Vec<Arc<ToolSpec>>,
+    /// The names of the skills that are mounted.
+    pub skills: Vec<String>,
     pub system_prompt: Arc<str>,
     pub warnings: Vec<String>,
 }
@@ -46,13 +55,16 @@ pub struct Preview {
 impl Harness {
     /// Resolves `options` as a run would, and stores nothing.
     pub async fn preview(&self, options: RunOptions) -> Result<Preview> {
-        let plan = Arc::new(Plan::resolve(self, "THREAD", options, false).await?);
+        let mut plan = Plan::resolve(self, "THREAD", options, false).await?;
+        plan.list_mcp_tools("THREAD").await;
+        let plan = Arc::new(plan);
         let (lead, filter) = (Kit::new(&plan).lead(), ToolFilter::new(&plan));
         Ok(Preview {
             role: plan.role.clone(),
             model: plan.engine.config.clone(),
             sandbox: plan.backend.name(),
             tools: lead.tools.iter().map(|tool| tool.spec()).filter(|spec| filter.refusal(spec).is_none()).collect(),
+            skills: plan.skills.iter().map(|skill| skill.name.clone()).collect(),
             system_prompt: lead.system,
             warnings: plan.warnings.clone(),
         })
@@ -61,9 +73,14 @@ impl Harness {
 
 impl Plan {
     pub async fn resolve(harness: &Harness, thread: &str, mut options: RunOptions, attended: bool) -> Result<Self> {
-        let (settings, thread_dir) = (harness.settings(), harness.thread_dir(thread)?);
+        let (snapshot, thread_dir) = (harness.snapshot(), harness.thread_dir(thread)?);
+        let settings = snapshot.settings.clone();
         let role = settings.role(options.agent.as_deref()).map_err(invalid)?.clone();
-        let mut warnings = Vec::new();
+        let (skills, mut warnings) = (Skills::choose(&snapshot, &role), snapshot.troubles());
+        let unknown = role.skills.iter().flatten().filter(|name| snapshot.skills.get(name).is_none());
+        warnings
+            .extend(unknown.map(|name| format!("the role lists the skill `{name}`, but there is none of that name")));
+        warnings.extend(snapshot.skills.skipped.iter().take(MOST_SKIPPED).map(ToString::to_string));
         let model = options.model.as_deref().or(role.model.as_deref());
         let engine = Engine::connect(harness, &settings, model, &tuning(&options, &role), &mut warnings)?;
 
@@ -81,8 +98,9 @@ impl Plan {
             warnings.push(format!("`budget.max_cost` cannot hold: model `{}` has no `pricing`", engine.config.name));
         }
 
-        let (workspace, dir, snapshot) = (options.workspace.take(), thread_dir.clone(), settings.clone());
-        let resolving = tokio::task::spawn_blocking(move || mounts(&snapshot, &dir, workspace.as_deref()));
+        let (workspace, dir, chosen) = (options.workspace.take(), thread_dir.clone(), skills.clone());
+        let resolving =
+            tokio::task::spawn_blocking(move || mounts(&snapshot.settings, &dir, workspace.as_deref(), &chosen));
         let (mut mounts, workspace) = resolving.await.map_err(troika_core::Error::failed)??;
         options.workspace = workspace;
         let python = if has_shell { Some(Python::attach(&settings, &mut backend, &mut mounts).await) } else { None };
@@ -92,6 +110,8 @@ impl Plan {
             harness,
             settings,
             role,
+            skills,
+            mcp: McpTools::default(),
             options,
             engine,
             backend,
@@ -107,6 +127,22 @@ impl Plan {
             crate::workflow::find(&plan, call).and_then(|workflow| workflow.check(call)).map_err(invalid)?;
         }
         Ok(plan)
+    }
+
+    /// A server's first listing can be slow, so this is a step of the run and not of checking it.
+    pub async fn list_mcp_tools(&mut self, thread: &str) {
+        let is_on = |server: &str| self.settings.extensions.mcp_servers.get(server).is_some_and(|entry| entry.enabled);
+        let wanted = |server: &str| is_on(server) && self.role.allows_group(&format!("mcp:{server}"));
+        let (tools, warnings) = self.harness.mcp().tools(thread, wanted).await;
+        self.mcp = McpTools::new(tools);
+        self.warnings.extend(warnings);
+    }
+
+    /// The settings and the role as they are now, if there has been a reload since the run began.
+    pub fn changes(&self) -> Option<(Arc<Settings>, Role)> {
+        let now = Some(self.harness.settings()).filter(|now| !Arc::ptr_eq(now, &self.settings))?;
+        let role = now.role(Some(&self.role.name)).unwrap_or(&self.role).clone();
+        Some((now, role))
     }
 
     /// The lead's limit of model calls.
@@ -162,7 +198,12 @@ fn tuning(options: &RunOptions, role: &Role) -> Tuning {
 }
 
 /// The run's files, and the canonical form of the user's own workspace.
-fn mounts(settings: &Settings, thread_dir: &Path, workspace: Option<&Path>) -> Result<(Mounts, Option<PathBuf>)> {
+fn mounts(
+    settings: &Settings,
+    thread_dir: &Path,
+    workspace: Option<&Path>,
+    skills: &Skills,
+) -> Result<(Mounts, Option<PathBuf>)> {
     let mut files = Mounts::default();
     (files.hidden, files.frozen) = (settings.secret_paths(), settings.settings_paths());
     let resolve = |what: &str, path: &Path| {
@@ -191,5 +232,6 @@ fn mounts(settings: &Settings, thread_dir: &Path, workspace: Option<&Path>) -> R
     }
     let workspace = workspace.map(|_| list[0].host.clone());
     files.mounts = list;
+    skills.mount(&mut files);
     Ok((files, workspace))
 }

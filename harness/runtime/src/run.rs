@@ -51,18 +51,20 @@ pub struct RunHandle {
 
 impl RunHandle {
     pub(crate) fn spawn(
-        plan: Plan,
+        mut plan: Plan,
         lease: Lease,
         state: ThreadState,
         id: String,
         input: Input,
         audience: Audience,
     ) -> Self {
-        let (plan, lease) = (Arc::new(plan), Arc::new(lease));
+        let lease = Arc::new(lease);
         let cx = context(&lease, state, id, audience);
         let (draining, redactor, run_cx) = (plan.draining.clone(), plan.settings.redactor(), cx.clone());
         let steerable = plan.options.workflow.is_none();
         let task = tokio::spawn(async move {
+            run_cx.cancellable(plan.list_mcp_tools(&run_cx.thread)).await.ok();
+            let plan = Arc::new(plan);
             let worked = AssertUnwindSafe(work(&plan, &run_cx, input)).catch_unwind().await;
             let worked = worked.unwrap_or_else(|_| Err(Error::failed("the run panicked; this is a bug")));
             let outcome = conclude(&plan, &run_cx, worked).await;

@@ -94,6 +94,7 @@ impl Harness {
     /// Files go first, so that a failure leaves a thread that can be deleted again.
     async fn destroy(&self, lease: &Lease) -> Result<()> {
         let dir = self.thread_dir(lease.thread())?;
+        self.mcp().end_thread(lease.thread());
         match tokio::fs::remove_dir_all(&dir).await {
             Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
                 Err(Error::failed(format!("cannot delete {}: {error}", dir.display())).into())

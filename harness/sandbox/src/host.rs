@@ -1,9 +1,10 @@
 //! Running on the host, with no isolation.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use troika_core::{Error, Mounts, Result, paths};
+use troika_core::{Error, Mount, Mounts, Result, paths};
 
 use crate::guard::Guards;
 use crate::session::Launch;
@@ -24,7 +25,21 @@ pub(crate) fn launch(mounts: &Mounts, control: &Path) -> Result<Launch> {
 }
 
 pub(crate) fn prompt_note(mounts: &Mounts) -> String {
-    let folders = mounts.mounts.iter().map(|mount| format!("\n{} is {}", mount.path, mount.host.display()));
+    // Skills that lie side by side on the host take one line between them.
+    let shared = |mount: &Mount| {
+        let (inside, host) = (Path::new(&mount.path), mount.host.as_path());
+        let is_alike = inside.starts_with(paths::SKILLS) && inside.file_name() == host.file_name();
+        let (inside, host) = inside.parent().zip(host.parent()).filter(|_| is_alike).unwrap_or((inside, host));
+        (inside.to_owned(), host.to_owned())
+    };
+    let mut places = BTreeMap::<PathBuf, PathBuf>::new();
+    for mount in &mounts.mounts {
+        let (inside, host) = shared(mount);
+        if *places.entry(inside).or_insert_with(|| host.clone()) != host {
+            places.insert(mount.path.clone().into(), mount.host.clone());
+        }
+    }
+    let folders = places.iter().map(|(inside, host)| format!("\n{} is {}", inside.display(), host.display()));
     include_str!("host.md").trim_end().to_owned() + &folders.collect::<String>()
 }
 

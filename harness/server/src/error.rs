@@ -1,5 +1,7 @@
 //! A refusal or failure, as a status and `{"detail": …}`.
 
+use std::io::{self, ErrorKind};
+
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -51,6 +53,17 @@ pub(crate) fn not_found(kind: &str, name: &str) -> ApiError {
 
 pub(crate) fn internal(cause: impl ToString) -> ApiError {
     ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, cause)
+}
+
+/// Why a change to the settings was not written.
+pub(crate) fn unsaved(error: io::Error) -> ApiError {
+    match error.kind() {
+        ErrorKind::InvalidInput | ErrorKind::InvalidFilename => invalid(error),
+        ErrorKind::NotFound => ApiError::new(StatusCode::NOT_FOUND, error),
+        ErrorKind::AlreadyExists | ErrorKind::InvalidData => conflict(error),
+        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem | ErrorKind::ResourceBusy => forbidden(error),
+        _ => internal(error),
+    }
 }
 
 /// Refuses the first of `fields` that was given.

@@ -17,7 +17,6 @@ use std::time::Duration;
 
 use axum::serve::ListenerExt;
 use tokio::net::{TcpListener, TcpSocket};
-use troika_config::Bundle;
 use troika_core::CancellationToken;
 use troika_runtime::Harness;
 use troika_runtime::queue::Queue;
@@ -38,15 +37,14 @@ pub struct Server {
 }
 
 impl Server {
-    /// `bundle` is the one with which the harness's settings were loaded.
-    pub async fn bind(harness: Harness, bundle: Bundle, address: SocketAddr) -> io::Result<Self> {
+    pub async fn bind(harness: Harness, address: SocketAddr) -> io::Result<Self> {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
         socket.bind(address)?;
         let listener = socket.listen(BACKLOG)?;
         let address = listener.local_addr()?;
         let queue = Queue::open(harness.clone()).await.map_err(io::Error::other)?;
-        let app = App::new(harness, queue, bundle, access::Gate::new(address));
+        let app = App::new(harness, queue, access::Gate::new(address));
         Ok(Self { listener, address, app })
     }
 

@@ -64,3 +64,9 @@ pub async fn read_start(cx: &Context, path: &str, most: u64) -> Result<Vec<u8>> 
     })
     .await
 }
+
+/// The sandbox path, free of links and `..`, that `path` leads to.
+pub async fn resolve(cx: &Context, path: &str) -> Result<std::path::PathBuf> {
+    let path = path.to_owned();
+    Files::with(cx, move |files| files.at(&path, |place| Ok(place.to_owned()))).await
+}

@@ -1,7 +1,7 @@
 //! Reading a text file as editors really save it.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
 
 use encoding_rs::{Encoding, GB18030, UTF_16BE, UTF_16LE, WINDOWS_1252};
@@ -36,6 +36,26 @@ pub(crate) fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>, Diagnostic> {
         Ok(_) => fail(&format!("this file is larger than the limit of {} MiB", MAX_BYTES >> 20), "shorten it"),
         Err(error) => fail(&format!("cannot read this file: {error}"), "check its permissions"),
     }
+}
+
+/// Whether something other than an empty file is at `path`. A sandbox puts empty files in place of absent settings.
+pub(crate) fn has_content(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| !found.is_file() || found.len() > 0)
+}
+
+/// Writes `path` so that a reader sees the old text or the new, never a part. A link to it, and its mode, stay.
+pub(crate) fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let write = || {
+        let mut draft = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(Path::new(".")))?;
+        let usual = std::os::unix::fs::PermissionsExt::from_mode(0o644);
+        draft.as_file().set_permissions(real.metadata().map_or(usual, |found| found.permissions()))?;
+        draft.write_all(text.as_bytes())?;
+        draft.as_file().sync_data()?;
+        draft.persist(&real).map(drop).map_err(io::Error::from)
+    };
+    write()
+        .map_err(|error: io::Error| io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display())))
 }
 
 /// `bytes` as text with `\n` line ends and no byte order mark.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use troika_config::Approval;
+use troika_config::{Approval, Config, Role};
 use troika_core::{Answer, Hook, Question, Result, ToolOutput, ToolRequest, async_trait};
 use troika_sandbox::Shell;
 
@@ -15,11 +15,17 @@ const NOBODY_TO_ASK: &str = "The user has asked not to be consulted. Take the mo
 pub(super) struct Approvals(pub Arc<Plan>);
 
 /// A role's word wins, except that none can lift the settings' `deny`.
-pub(super) fn policy(plan: &Plan, tool: &str) -> Approval {
-    match plan.settings.config.approvals.get(tool) {
+pub(super) fn policy(config: &Config, role: &Role, tool: &str) -> Approval {
+    match config.approvals.get(tool) {
         Some(Approval::Deny) => Approval::Deny,
-        general => plan.role.approvals.get(tool).or(general).copied().unwrap_or(Approval::Allow),
+        general => role.approvals.get(tool).or(general).copied().unwrap_or(Approval::Allow),
     }
+}
+
+/// A rule that is tightened during a run holds at once, and one that is loosened from the next run on.
+fn strictest(plan: &Plan, tool: &str) -> Approval {
+    let now = plan.changes().map(|(now, role)| policy(&now.config, &role, tool));
+    policy(&plan.settings.config, &plan.role, tool).max(now.unwrap_or_default())
 }
 
 #[async_trait]
@@ -36,7 +42,7 @@ impl Hook<ToolRequest> for Approvals {
             _ if call.name == "bash" && matches!(plan.backend.shell(), Shell::NeedsConsent { .. }) => {
                 cx.ask(call, Question::UnisolatedShell).await?
             }
-            _ if policy(plan, &call.name) == Approval::Ask && !plan.options.yes => {
+            _ if strictest(plan, &call.name) == Approval::Ask && !plan.options.yes => {
                 cx.ask(call, Question::Approval).await?
             }
             _ => Answer::Approve,

@@ -13,6 +13,7 @@ mod prefix;
 mod redact;
 mod retry;
 mod sandbox;
+mod skills;
 mod thread_data;
 mod title;
 mod tool_filter;
@@ -39,6 +40,7 @@ pub(crate) fn run_service(plan: &Arc<Plan>, lead: Agent, earlier: Option<Vec<Ear
         hook(thread_data::ThreadData(plan.clone())),
         hook(documents::Documents(plan.clone())),
         hook(sandbox::Sandbox(plan.clone())),
+        hook(skills::Skills(plan.clone())),
         hook(memory::Memory(plan.clone())),
         around(plan.clone(), title::name_thread),
     ];
@@ -75,6 +77,7 @@ pub(crate) fn tool_service(plan: &Arc<Plan>, engine: &Engine, tools: &[Arc<dyn T
         hook(drain::Drain(plan.draining.clone())),
         around(plan.clone(), crate::telemetry::tool_call),
         hook(ToolFilter::new(plan).offering(tools)),
+        hook(skills::Skills(plan.clone())),
     ];
     let inner = [
         hook(approval::Approvals(plan.clone())),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use troika_config::{Approval, Config, ToolEntry};
+use troika_config::{Approval, Config, Role, ToolEntry};
 use troika_core::{Hook, ModelRequest, Reply, Result, Tool, ToolOutput, ToolRequest, ToolSpec, async_trait, text};
 
 use super::approval;
@@ -38,18 +38,35 @@ impl ToolFilter {
 
     /// Why this run may not use the tool, if it may not.
     pub fn refusal(&self, spec: &ToolSpec) -> Option<&'static str> {
-        let group = entry(&self.plan.settings.config, &spec.name).map(|entry| &entry.group).or(spec.group.as_ref());
-        if group.is_some_and(|group| !self.plan.role.allows_group(group)) {
-            return Some("is not allowed for this role");
-        }
-        (approval::policy(&self.plan, &spec.name) == Approval::Deny).then_some("is denied by the user's settings")
+        refusal(&self.plan.settings.config, &self.plan.role, spec)
     }
+
+    /// A tool that the user has taken away since the run began stays listed, so that requests only grow.
+    fn is_withdrawn(&self, spec: &ToolSpec) -> bool {
+        let Some((now, role)) = self.plan.changes() else { return false };
+        let (now, then, name) = (&now.config, &self.plan.settings.config, spec.name.as_str());
+        let is_stock = spec.group.as_ref().is_some_and(|group| !group.starts_with("mcp:"));
+        refusal(now, &role, spec).is_some()
+            || (is_stock && is_listed(then, name) && !is_listed(now, name))
+            || (name == crate::task::NAME && !now.subagents.enabled)
+            || (name.starts_with("web_") && then.web.enabled && !now.web.enabled)
+            || (name == "bash" && then.sandbox.allow_host_bash && !now.sandbox.allow_host_bash)
+    }
+}
+
+fn refusal(config: &Config, role: &Role, spec: &ToolSpec) -> Option<&'static str> {
+    let group = entry(config, &spec.name).map(|entry| &entry.group).or(spec.group.as_ref());
+    if group.is_some_and(|group| !role.allows_group(group)) {
+        return Some("is not allowed for this role");
+    }
+    (approval::policy(config, role, &spec.name) == Approval::Deny).then_some("is denied by the user's settings")
 }
 
 #[async_trait]
 impl Hook<ModelRequest> for ToolFilter {
     async fn before(&self, request: &mut ModelRequest) -> Result<Option<Reply>> {
         request.prompt.tools.retain(|spec| self.refusal(spec).is_none());
+        request.cx.read(|talk| self.plan.mcp.hide_unfound(&mut request.prompt.tools, talk));
         Ok(None)
     }
 }
@@ -57,7 +74,10 @@ impl Hook<ModelRequest> for ToolFilter {
 #[async_trait]
 impl Hook<ToolRequest> for ToolFilter {
     async fn before(&self, request: &mut ToolRequest) -> Result<Option<ToolOutput>> {
-        let refusal = request.tool.as_ref().map_or(Some("does not exist"), |tool| self.refusal(&tool.spec()));
+        let refusal = match request.tool.as_ref().map(|tool| tool.spec()) {
+            Some(spec) => self.refusal(&spec).or_else(|| self.is_withdrawn(&spec).then_some("has been switched off")),
+            None => Some("does not exist"),
+        };
         let name = text::one_line(&request.call.name, 80);
         Ok(refusal.map(|why| ToolOutput::error(format!("the tool `{name}` {why}. You can call: {}", self.offered))))
     }

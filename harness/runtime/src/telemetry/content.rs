@@ -24,7 +24,8 @@ impl Content {
         }
         let new = messages.iter().skip(seen.map_or(0, |last| last + 1)).map(|message| match message.as_ref() {
             Message::Tool(result) => {
-                let part = json!({"type": "tool_call_response", "id": result.call, "response": self.clean(&result.text)});
+                let part =
+                    json!({"type": "tool_call_response", "id": result.call, "response": self.clean(&result.text)});
                 json!({"role": "tool", "parts": [part]})
             }
             other => json!({"role": "user", "parts": [self.part(other.text())]}),

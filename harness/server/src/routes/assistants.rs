@@ -79,9 +79,7 @@ struct AssistantSearch {
 
 impl AssistantSearch {
     fn find(&self, session: &Session) -> Vec<Assistant> {
-        let others = session.roles().into_iter().filter(|role| role.name != Role::DEFAULT_NAME);
-        let mut found: Vec<_> =
-            session.role(Role::DEFAULT_NAME).into_iter().chain(others).map(Assistant::from).collect();
+        let mut found: Vec<_> = session.assistants().into_iter().map(Assistant::from).collect();
         found.retain(|assistant| {
             self.graph_id.as_ref().is_none_or(|graph| graph == assistant.graph_id)
                 && assistant.name.to_lowercase().contains(&self.name.to_lowercase())
@@ -97,7 +95,7 @@ impl AssistantSearch {
     }
 }
 
-/// One assistant for each usable role, and `lead_agent`.
+/// `lead_agent`, each usable role, and the two research methods.
 #[utoipa::path(post, path = "/assistants/search", request_body = AssistantSearch,
     responses((status = OK, body = Vec<Assistant>)))]
 async fn search_assistants(session: Session, Body(search): Body<AssistantSearch>) -> Result<impl IntoResponse> {
@@ -117,13 +115,13 @@ async fn count_assistants(session: Session, Body(search): Body<AssistantSearch>)
 /// One assistant.
 #[utoipa::path(get, path = "/assistants/{assistant_id}", responses((status = OK, body = Assistant)))]
 async fn get_assistant(session: Session, path: Segments) -> Result<Json<Assistant>> {
-    Ok(Json(session.role(path.get("assistant_id")?)?.into()))
+    Ok(Json(session.assistant(path.get("assistant_id")?)?.into()))
 }
 
 /// The loop, drawn as a graph.
 #[utoipa::path(get, path = "/assistants/{assistant_id}/graph", responses((status = OK, body = Object)))]
 async fn get_graph(session: Session, path: Segments) -> Result<Json<Value>> {
-    session.role(path.get("assistant_id")?)?;
+    session.assistant(path.get("assistant_id")?)?;
     let nodes = ["__start__", "model", "tools", "__end__"].map(|id| json!({"id": id, "data": {"name": id}}));
     let edges = [("__start__", "model"), ("model", "tools"), ("tools", "model"), ("model", "__end__")];
     let edges = edges.map(|(from, to)| json!({"source": from, "target": to, "conditional": from == "model"}));
@@ -133,7 +131,7 @@ async fn get_graph(session: Session, path: Segments) -> Result<Json<Value>> {
 /// The schema of a run's input.
 #[utoipa::path(get, path = "/assistants/{assistant_id}/schemas", responses((status = OK, body = Object)))]
 async fn get_schemas(session: Session, path: Segments) -> Result<Json<Value>> {
-    session.role(path.get("assistant_id")?)?;
+    session.assistant(path.get("assistant_id")?)?;
     let mut schemas = json!({"graph_id": Role::DEFAULT_NAME, "input_schema": Input::schema()});
     for unstated in ["output_schema", "state_schema", "config_schema", "context_schema"] {
         schemas[unstated] = Value::Null;

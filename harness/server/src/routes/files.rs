@@ -48,7 +48,21 @@ fn escaped(text: &str) -> String {
 }
 
 /// A form whose length is bounded by the present settings.
-struct Form(Multipart);
+pub(crate) struct Form(Multipart);
+
+impl Form {
+    /// The name and bytes of the first file.
+    pub async fn one_file(mut self) -> Result<(String, Vec<u8>)> {
+        while let Some(mut field) = in_time(self.0.next_field()).await?.map_err(unreadable)? {
+            let (Some(name), mut bytes) = (field.file_name().map(str::to_owned), Vec::new()) else { continue };
+            while let Some(chunk) = in_time(field.chunk()).await?.map_err(unreadable)? {
+                bytes.extend_from_slice(&chunk);
+            }
+            return Ok((name, bytes));
+        }
+        Err(invalid("the form has no file"))
+    }
+}
 
 impl axum::extract::FromRequest<App> for Form {
     type Rejection = ApiError;

@@ -2,14 +2,16 @@
 
 mod agents;
 mod assistants;
-mod extensions;
 mod files;
 mod health;
+mod mcp;
 mod memory;
 mod metrics;
 mod models;
 mod openapi;
+mod research;
 mod runs;
+mod skills;
 mod state;
 mod streams;
 mod threads;
@@ -33,7 +35,15 @@ type Routes = OpenApiRouter<App>;
 
 pub(crate) fn router(app: App) -> Router {
     let langgraph = [assistants::routes(), threads::routes(), state::routes(), runs::routes(), streams::routes()];
-    let gateway = [models::routes(), agents::routes(), memory::routes(), files::routes(), extensions::routes()];
+    let gateway = [
+        models::routes(),
+        agents::routes(),
+        memory::routes(),
+        files::routes(),
+        skills::routes(),
+        mcp::routes(),
+        research::routes(),
+    ];
     let api = langgraph.into_iter().chain(gateway).fold(Routes::new(), Routes::merge);
     let api = api.route_layer(from_fn_with_state(app.clone(), access::sign_in));
     let (router, document) = Routes::new().routes(routes!(health::health)).nest("/api", api.clone()).split_for_parts();

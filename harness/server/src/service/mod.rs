@@ -1,7 +1,8 @@
 //! What a signed-in user can do. Every permission is checked here, and nothing here knows of routes.
 
-pub(crate) mod extensions;
+mod extensions;
 pub(crate) mod files;
+pub(crate) mod research;
 mod roles;
 mod runs;
 mod threads;
@@ -9,13 +10,13 @@ mod threads;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use troika_config::Bundle;
+use troika_config::Settings;
 use troika_runtime::queue::Queue;
 use troika_runtime::{Harness, check_thread_id};
 use troika_store::{Store, ThreadRow};
 
 use crate::access::Gate;
-use crate::error::{Result, forbidden, internal, not_found};
+use crate::error::{Result, conflict, forbidden, internal, not_found};
 
 /// What all requests share. Cloning it is cheap.
 #[derive(Clone)]
@@ -25,14 +26,13 @@ pub(crate) struct Shared {
     pub harness: Harness,
     pub queue: Queue,
     pub gate: Gate,
-    bundle: Bundle,
     /// Held while a file is checked and then changed.
     editing: std::sync::Mutex<()>,
 }
 
 impl App {
-    pub fn new(harness: Harness, queue: Queue, bundle: Bundle, gate: Gate) -> Self {
-        Self(Arc::new(Shared { harness, queue, gate, bundle, editing: Default::default() }))
+    pub fn new(harness: Harness, queue: Queue, gate: Gate) -> Self {
+        Self(Arc::new(Shared { harness, queue, gate, editing: Default::default() }))
     }
 
     /// Runs `edit` off the async threads, with no other edit beside it, and to its end even if the caller leaves.
@@ -76,6 +76,21 @@ impl Session {
     /// `what` completes "only an admin may …".
     pub fn require_admin(&self, what: &str) -> Result<()> {
         self.admin.then_some(()).ok_or_else(|| forbidden(format!("only an admin's key may {what}")))
+    }
+
+    /// `change` sees the files as they are now, and the harness then takes up what it wrote.
+    async fn change_settings<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&Settings, &App) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let edit = |app: &App| {
+            let loaded = app.harness.settings().project.load(app.harness.bundle());
+            let changed =
+                change(&loaded.map_err(|error| conflict(format!("the settings do not load: {error}")))?, app)?;
+            app.harness.reload();
+            Ok(changed)
+        };
+        self.app.edit(edit).await
     }
 }
 

@@ -1,12 +1,10 @@
 //! Roles, which every user sees and only admins change.
 
-use std::io::{self, ErrorKind};
-
 use troika_config::{Role, Settings};
 use troika_runtime::memory::Memory;
 
 use super::{App, Session};
-use crate::error::{ApiError, Result, conflict, forbidden, internal, invalid, not_found};
+use crate::error::{Result, conflict, invalid, not_found, unsaved};
 use crate::wire::Fields;
 
 const LONGEST_SOUL: usize = 256 << 10;
@@ -43,7 +41,7 @@ impl Session {
             (true, true) if settings.role(Some(&name)).is_err() && !keys.contains_key("tool_groups") => {
                 Err(conflict(format!("the files of {name:?} are faulty: give `tool_groups` to write them anew")))
             }
-            _ => settings.save_role(&name, keys, soul.as_deref(), &app.bundle).map_err(refusal),
+            _ => settings.save_role(&name, keys, soul.as_deref(), app.harness.bundle()).map_err(unsaved),
         };
         self.change_settings(save).await?;
         self.role(&saved)
@@ -52,34 +50,12 @@ impl Session {
     pub async fn delete_role(&self, name: String) -> Result<()> {
         self.require_admin("change roles")?;
         self.change_settings(move |settings, _| match settings.project_role(&name) {
-            Some(folder) => std::fs::remove_dir_all(folder).map_err(refusal),
+            Some(folder) => std::fs::remove_dir_all(folder).map_err(unsaved),
             None if settings.has_role(&name) => {
                 Err(conflict(format!("{name:?} is not one of this project's own roles")))
             }
             None => Err(not_found("agent", &name)),
         })
         .await
-    }
-
-    /// `change` sees the files as they are now, and the harness then takes up what it wrote.
-    async fn change_settings(&self, change: impl FnOnce(&Settings, &App) -> Result<()> + Send + 'static) -> Result<()> {
-        let edit = |app: &App| {
-            let project = app.harness.settings().project.clone();
-            let load =
-                || project.load(&app.bundle).map_err(|error| conflict(format!("the settings do not load: {error}")));
-            change(&load()?, app)?;
-            app.harness.reload(load()?);
-            Ok(())
-        };
-        self.app.edit(edit).await
-    }
-}
-
-fn refusal(error: io::Error) -> ApiError {
-    match error.kind() {
-        ErrorKind::InvalidInput | ErrorKind::InvalidFilename => invalid(error),
-        ErrorKind::AlreadyExists => conflict(error),
-        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => forbidden(error),
-        _ => internal(error),
     }
 }

@@ -34,7 +34,8 @@ impl Session {
             found => Some(found?),
         };
 
-        let named = body.assistant_id.clone().filter(|name| name != Role::DEFAULT_NAME);
+        let method = body.assistant_id.as_deref().and_then(|name| self.research_method(name));
+        let named = body.assistant_id.clone().filter(|name| name != Role::DEFAULT_NAME && method.is_none());
         let agent = choices.agent_name.clone().or(named);
         if let Some(name) = &agent {
             self.role(name)?;
@@ -53,7 +54,8 @@ impl Session {
             Some(mut conversation) => {
                 conversation.message.files = self.attachments(existing.as_ref(), conversation.files).await?;
                 (order.message, order.earlier) = (Some(conversation.message), conversation.earlier);
-                order.options.agent = agent;
+                (order.options.agent, order.options.workflow) = (agent, method.map(|one| choices.inquiry(one).call()));
+                order.options.yes = method.is_some() && choices.auto_accepted_plan == Some(true);
             }
             None => {
                 let state = self.store().state(&order.thread, last).await?;
@@ -66,6 +68,7 @@ impl Session {
             }
         }
         body.tune(&choices, &mut order.options);
+        order.options.no_install = !self.admin;
         order.owner.clone_from(&self.user);
         let admission = &mut order.admission;
         (admission.strategy, admission.checkpoint, admission.notes) =

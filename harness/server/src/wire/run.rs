@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use troika_config::{ReasoningEffort, Role};
 use troika_core::Usage;
+use troika_research::{Inquiry, Method, Style};
 use troika_runtime::RunOptions;
 use troika_runtime::queue::{Admission, Strategy};
 use troika_store::{RunRow, Status};
@@ -26,7 +27,8 @@ pub(crate) struct RunBody {
     #[schema(value_type = Object)]
     pub metadata: Fields,
     pub config: RunConfig,
-    /// `agent_name`, `model_name`, `thinking_enabled`, `reasoning_effort` and `subagent_enabled`.
+    /// `agent_name`, `model_name`, `thinking_enabled`, `reasoning_effort` and `subagent_enabled`. For research:
+    /// `breadth`, `depth`, `short`, `report_style`, `enable_background_investigation` and `auto_accepted_plan`.
     #[schema(value_type = Object)]
     context: Fields,
     pub checkpoint: Value,
@@ -114,6 +116,22 @@ pub(crate) struct Choices {
     thinking_enabled: Option<bool>,
     reasoning_effort: Option<ReasoningEffort>,
     subagent_enabled: Option<bool>,
+    breadth: Option<u64>,
+    depth: Option<u64>,
+    short: Option<bool>,
+    report_style: Option<Style>,
+    enable_background_investigation: Option<bool>,
+    pub auto_accepted_plan: Option<bool>,
+}
+
+impl Choices {
+    pub fn inquiry(&self, method: Method) -> Inquiry {
+        let mut inquiry = Inquiry::default();
+        (inquiry.method, inquiry.breadth, inquiry.depth) = (Some(method), self.breadth, self.depth);
+        (inquiry.short, inquiry.style) = (self.short == Some(true), self.report_style.unwrap_or_default());
+        inquiry.no_background = self.enable_background_investigation == Some(false);
+        inquiry
+    }
 }
 
 /// What is kept with a run for showing and streaming it later.

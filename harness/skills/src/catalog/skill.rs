@@ -30,6 +30,8 @@ pub struct Skill {
     pub path: String,
     /// In Troika's names, where a final `*` stands for any ending. `None` sets no limit.
     pub allowed_tools: Option<Vec<String>>,
+    /// `metadata.requires-tool`: it is offered only to an agent that has this tool.
+    pub required_tool: Option<String>,
     pub required_secrets: Vec<RequiredSecret>,
     /// Whether its secrets may be used when the model chose the skill, rather than the user.
     pub secrets_autonomous: bool,
@@ -59,6 +61,11 @@ impl Skill {
         Ok(Document::split(&text).map_err(io::Error::other)?.body.trim().to_owned())
     }
 
+    /// The whole of `SKILL.md`, as it is on disk now.
+    pub fn source(&self) -> io::Result<String> {
+        read_text(&self.dir)
+    }
+
     /// Whether [`Self::allowed_tools`] covers `tool`.
     pub fn allows_tool(&self, tool: &str) -> bool {
         let covers = |name: &String| name.strip_suffix('*').map_or(name == tool, |start| tool.starts_with(start));
@@ -86,6 +93,7 @@ impl Skill {
             dir,
             path: format!("{}/{relative}", paths::SKILLS),
             allowed_tools: field("allowed-tools").or(field("tools")).and_then(tool_names::translate),
+            required_tool: field("metadata").and_then(|metadata| scalar(metadata.get("requires-tool")?)),
             required_secrets: field("required-secrets").map(required_secrets).unwrap_or_default(),
             secrets_autonomous: field("secrets-autonomous").is_none_or(is_yes),
         })

@@ -71,6 +71,10 @@ impl Staged {
         &self.report
     }
 
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.package.files.keys().map(String::as_str)
+    }
+
     /// Writes the skill to `skills/custom/<name>`, and returns that folder. `catalog` is the project's. A project that
     /// needed no trust until now is trusted, since all that it then holds is the user's own choice.
     pub fn install(

@@ -46,7 +46,18 @@ pub(super) async fn write(
             .push(Event::Notice { text: format!("no summary could be written ({why}), so excerpts stand in for it") });
         transcript(dropped, summary_bytes)
     });
-    Ok((frame(&body, request), events))
+    Ok((frame(&body, request) + &read_skills(plan, request, summary_bytes).await, events))
+}
+
+/// The instructions that the model has read for this request, within `bytes`. A named skill's ride on the request.
+async fn read_skills(plan: &Plan, request: &ModelRequest, bytes: usize) -> String {
+    let (names, mut kept) = (request.cx.read(|talk| talk.read_skills.clone()), String::new());
+    for skill in names.iter().filter_map(|name| plan.skills.get(name)).cloned() {
+        let heading = format!("\n\nYou are following the skill in {}/SKILL.md:\n", skill.path);
+        let body = crate::files::blocking("read a skill", move || skill.body()).await.unwrap_or_default();
+        kept += &(heading + &text::abridge(&body, bytes / names.len()));
+    }
+    kept
 }
 
 /// Adds what must outlive any summary, however poor.

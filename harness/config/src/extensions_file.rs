@@ -1,0 +1,243 @@
+//! Changing `extensions_config.json`. Whatever is not changed keeps its text: order, comments and `$NAME` references.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use jsonc_parser::cst::{CstInputValue, CstNode, CstRootNode};
+use serde_json::{Map, Value, json};
+
+use crate::project::EXTENSIONS;
+use crate::read::{self, Findings};
+use crate::secret::{MASK, names_a_secret};
+use crate::syntax::{Source, file};
+use crate::{Diagnostic, Extensions, Settings};
+
+const SERVER_LISTS: [&str; 3] = ["mcpServers", "mcp_servers", "servers"];
+/// Every value under these may be a key, whatever it is called.
+const PRIVATE: [&str; 3] = ["env", "headers", "extra_token_params"];
+/// A caller of the API can start no other program than these, which is DeerFlow's rule too.
+const LAUNCHERS: [&str; 2] = ["npx", "uvx"];
+
+impl Settings {
+    /// Switches a skill on or off in the project's file. This and the next three block on the disk.
+    pub fn switch_skill(&self, name: &str, on: bool) -> io::Result<()> {
+        self.edit(&self.project.root, |root| {
+            if !root["skills"].is_object() {
+                root["skills"] = json!({});
+            }
+            switch(&mut root["skills"][name], on);
+            Ok(())
+        })
+    }
+
+    /// Switches an MCP server on or off in the file that defines it.
+    pub fn switch_server(&self, name: &str, on: bool) -> io::Result<()> {
+        let switch_in = |folder| {
+            self.edit(folder, |root| {
+                let missing = || io::Error::new(ErrorKind::NotFound, format!("there is no MCP server {name:?}"));
+                let entry = servers(root).into_iter().rfind(|(known, _)| known == name).ok_or_else(missing)?;
+                switch(entry.1, on);
+                Ok(())
+            })
+        };
+        match (switch_in(&self.project.root), &self.project.user_dir) {
+            (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound && folder.is_dir() => switch_in(folder),
+            (outcome, _) => outcome,
+        }
+    }
+
+    /// The MCP entries of the project's file as they are written, with secrets masked.
+    pub fn written_servers(&self) -> io::Result<Map<String, Value>> {
+        let (_, mut root) = read(&path_in(&self.project.root))?;
+        Ok(servers(&mut root).into_iter().map(|(name, entry)| (name, self.masked("", entry, false))).collect())
+    }
+
+    /// Replaces the project's MCP entries. A value that is still masked keeps what the file has.
+    pub fn write_servers(&self, mut entries: Map<String, Value>) -> io::Result<()> {
+        self.edit(&self.project.root, |root| {
+            let before: Value = servers(root).into_iter().map(|(name, entry)| (name, entry.clone())).collect();
+            for (name, entry) in &mut entries {
+                unmask(entry, &before[name], &self.masked("", &before[name], false), name)?;
+                let is_new = ["command", "args"].iter().any(|key| entry[key] != before[name][key]);
+                if is_new && !entry["command"].is_null() && !LAUNCHERS.iter().any(|known| entry["command"] == *known) {
+                    return Err(invalid(format!("{name}: a program other than npx or uvx must be set in the file")));
+                }
+            }
+            let key = SERVER_LISTS.into_iter().find(|key| root.get(key).is_some()).unwrap_or(SERVER_LISTS[0]);
+            root.as_object_mut().map(|root| root.retain(|name, _| name == key || !SERVER_LISTS.contains(&&**name)));
+            root[key] = entries.into();
+            let extensions = self.check(root)?;
+            let mut changed = extensions.mcp_servers.iter().filter(|(name, _)| root[key][*name] != before[*name]);
+            let fault = changed.find_map(|(_, server)| server.transport.as_ref().err());
+            fault.map_or(Ok(()), |fault| Err(invalid(Diagnostic { file: None, ..fault.clone() }.summary())))
+        })
+    }
+
+    fn edit(&self, folder: &Path, change: impl FnOnce(&mut Value) -> io::Result<()>) -> io::Result<()> {
+        // The file itself is replaced, so processes take turns by its folder.
+        let turn = File::open(folder)?;
+        turn.lock()?;
+        let path = path_in(folder);
+        let (text, before) = read(&path)?;
+        let mut after = before.clone();
+        change(&mut after)?;
+        self.check(&after)?;
+        // These settings loaded, so an untrusted folder holds nothing but the user's own choice.
+        if folder == self.project.root && !self.project.is_trusted() {
+            self.project.trust()?;
+        }
+        let patched = CstRootNode::parse(&text, &Default::default())
+            .ok()
+            .and_then(|tree| patch(&tree.value()?, &before, &after).then(|| tree.to_string()));
+        let is_right = |text: &String| Source::parse(&path, text).is_ok_and(|source| source.root == after);
+        file::replace(&path, &patched.filter(is_right).unwrap_or_else(|| format!("{after:#}\n")))
+    }
+
+    fn check(&self, root: &Value) -> io::Result<Extensions> {
+        let source = Source::parse(Path::new(EXTENSIONS[0]), &format!("{root:#}")).map_err(unreadable)?;
+        let (mut extensions, mut findings) = (Extensions::default(), Findings::default());
+        read::extensions::read(&source, &self.env, &mut extensions, &mut findings);
+        findings.errors.into_iter().next().map_or(Ok(extensions), |fault| Err(invalid(fault.message)))
+    }
+
+    fn masked(&self, key: &str, value: &Value, is_private: bool) -> Value {
+        let is_private = is_private || PRIVATE.contains(&key);
+        match value {
+            Value::Object(fields) => {
+                fields.iter().map(|(key, value)| (key.clone(), self.masked(key, value, is_private))).collect()
+            }
+            Value::Array(items) => {
+                // A command line names a value in the argument before it.
+                let flags = items.iter().map(|item| item.as_str().filter(|flag| flag.starts_with('-')).unwrap_or(""));
+                std::iter::once("").chain(flags).zip(items).map(|(key, item)| self.masked(key, item, false)).collect()
+            }
+            Value::String(text) if is_reference(text) => value.clone(),
+            Value::String(_) | Value::Number(_) if is_private || names_a_secret(key) => MASK.into(),
+            Value::String(text) => self.redactor().redact(&mask_address(text)).into(),
+            _ => value.clone(),
+        }
+    }
+}
+
+fn is_reference(text: &str) -> bool {
+    let name = text.trim_start_matches("Bearer ").strip_prefix('$').map(|name| name.trim_matches(['{', '}']));
+    name.is_some_and(|name| name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_')))
+}
+
+/// Hosted servers take keys in the query, the login or a long part of the path.
+fn mask_address(text: &str) -> String {
+    let Some((scheme, rest)) = text.split_once("://") else { return text.to_owned() };
+    let (place, query) = rest.split_once('?').map_or((rest, String::new()), |(place, _)| (place, format!("?{MASK}")));
+    let parts = place.split('/').enumerate().map(|(index, part)| match part.rsplit_once('@') {
+        Some((_, host)) if index == 0 => format!("{MASK}@{host}"),
+        _ if index > 0 && part.len() >= 16 && !is_reference(part) => MASK.to_owned(),
+        _ => part.to_owned(),
+    });
+    format!("{scheme}://{}{query}", parts.collect::<Vec<_>>().join("/"))
+}
+
+/// Puts `stored` back wherever `given` is as it was `shown`.
+fn unmask(given: &mut Value, stored: &Value, shown: &Value, place: &str) -> io::Result<()> {
+    match given {
+        _ if given == shown => given.clone_from(stored),
+        Value::Object(fields) => {
+            for (key, value) in fields {
+                unmask(value, &stored[key], &shown[key], &format!("{place}.{key}"))?;
+            }
+        }
+        Value::Array(items) => {
+            for (at, item) in items.iter_mut().enumerate() {
+                unmask(item, &stored[at], &shown[at], &format!("{place}[{at}]"))?;
+            }
+        }
+        Value::String(text) if text.contains(MASK) => {
+            return Err(invalid(format!(
+                "{place} holds the mask {MASK}, but stands for nothing stored: give it whole"
+            )));
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn path_in(folder: &Path) -> PathBuf {
+    folder.join(EXTENSIONS.into_iter().find(|name| file::has_content(&folder.join(name))).unwrap_or(EXTENSIONS[0]))
+}
+
+fn read(path: &Path) -> io::Result<(String, Value)> {
+    let text = file::read(path).map_err(unreadable)?.unwrap_or_default();
+    match Source::parse(path, &text).map_err(unreadable)?.root {
+        Value::Null => Ok((text, json!({}))),
+        root @ Value::Object(_) => Ok((text, root)),
+        _ => Err(unreadable(Diagnostic::error("this is not a JSON object").file(path))),
+    }
+}
+
+/// Every entry by name, from the object form and the array form.
+fn servers(root: &mut Value) -> Vec<(String, &mut Value)> {
+    let lists = root.as_object_mut().into_iter().flatten().filter(|(key, _)| SERVER_LISTS.contains(&key.as_str()));
+    let entries = lists.flat_map(|(_, list)| match list {
+        Value::Object(entries) => entries.iter_mut().map(|(name, entry)| (name.clone(), entry)).collect(),
+        Value::Array(all) => all.iter_mut().filter_map(|one| Some((one["name"].as_str()?.to_owned(), one))).collect(),
+        _ => Vec::new(),
+    });
+    entries.collect()
+}
+
+/// In the spelling that the entry has.
+fn switch(entry: &mut Value, on: bool) {
+    match entry {
+        Value::Bool(enabled) => *enabled = on,
+        Value::Object(fields) => {
+            let disabled = fields.get_mut("disabled").map(|disabled| *disabled = (!on).into());
+            if disabled.is_none() || fields.contains_key("enabled") {
+                fields.insert("enabled".into(), on.into());
+            }
+        }
+        _ => *entry = json!({"enabled": on}),
+    }
+}
+
+/// Turns `node` from `before` into `after`. `false` if it must be replaced as a whole.
+fn patch(node: &CstNode, before: &Value, after: &Value) -> bool {
+    match (before, after, node.as_object(), node.as_array()) {
+        (Value::Object(old), Value::Object(new), Some(object), _) => {
+            old.keys()
+                .filter(|key| !new.contains_key(*key))
+                .filter_map(|key| object.get(key))
+                .for_each(|gone| gone.remove());
+            for (key, value) in new {
+                match object.get(key) {
+                    Some(field) if field.value().is_some_and(|node| patch(&node, &before[key], value)) => {}
+                    Some(field) => field.set_value(input(value)),
+                    None => drop(object.append(key, input(value))),
+                }
+            }
+            true
+        }
+        (Value::Array(old), Value::Array(new), _, Some(array)) if old.len() == new.len() => {
+            array.elements().iter().zip(old.iter().zip(new)).all(|(node, (old, new))| patch(node, old, new))
+        }
+        _ => before == after,
+    }
+}
+
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => CstInputValue::Bool(*flag),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(all) => CstInputValue::Object(all.iter().map(|(key, one)| (key.clone(), input(one))).collect()),
+    }
+}
+
+fn invalid(message: String) -> io::Error {
+    io::Error::new(ErrorKind::InvalidInput, message)
+}
+
+fn unreadable(fault: Diagnostic) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, fault.summary())
+}

@@ -1,0 +1,68 @@
+//! A cheap look at every settings file, which differs whenever one was saved, renamed or linked anew.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use crate::Project;
+use crate::project::SETTINGS;
+
+/// Ends the walk when a link leads into a large tree.
+const MOST_ENTRIES: usize = 50_000;
+
+/// Inode, length and the time of the last change, which unlike the modification time cannot be set back.
+type Stamp = (u64, u64, i64, i64);
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Stamps {
+    /// Empty files are left out: a sandbox puts them in place of absent settings.
+    pub files: BTreeMap<PathBuf, Stamp>,
+    /// Where a change could show, with links resolved. A folder that is made anew has another inode.
+    pub folders: BTreeSet<(PathBuf, u64)>,
+}
+
+impl Stamps {
+    pub fn take(project: &Project) -> Self {
+        let (mut stamps, mut left) = (Self::default(), MOST_ENTRIES);
+        for base in project.user_dir.iter().chain([&project.root]) {
+            stamps.note_folder(base);
+            stamps.note_folder(&base.join(".agents"));
+            // A folder called `.env` is a Python environment.
+            let paths = SETTINGS.map(|name| base.join(name)).into_iter();
+            paths
+                .filter(|path| !(path.ends_with(".env") && path.is_dir()))
+                .for_each(|path| stamps.visit(path, &mut left));
+        }
+        project.trust_store().into_iter().for_each(|store| stamps.visit(store, &mut left));
+        stamps
+    }
+
+    fn visit(&mut self, path: PathBuf, left: &mut usize) {
+        let Ok(found) = fs::metadata(&path) else { return };
+        *left = left.saturating_sub(1);
+        if found.is_file() {
+            if path.is_symlink() {
+                path.canonicalize().ok().as_deref().and_then(Path::parent).map(|folder| self.note_folder(folder));
+            }
+            let stamp = (found.ino(), found.len(), found.ctime(), found.ctime_nsec());
+            self.files.extend((found.len() > 0).then_some((path, stamp)));
+        } else if *left > 0 && self.note_folder(&path) {
+            // A skill's other files are read when they are used, so they need no reload.
+            if path.join("SKILL.md").exists() {
+                return self.visit(path.join("SKILL.md"), left);
+            }
+            let entries = fs::read_dir(&path).into_iter().flatten().flatten().take(*left);
+            let mut names: Vec<_> = entries.map(|entry| entry.file_name()).collect();
+            names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
+            names.sort();
+            names.into_iter().for_each(|name| self.visit(path.join(name), left));
+        }
+    }
+
+    /// Says whether it is a folder that has not been seen.
+    fn note_folder(&mut self, path: &Path) -> bool {
+        let found = path.metadata().ok().filter(fs::Metadata::is_dir).zip(path.canonicalize().ok());
+        found.is_some_and(|(found, real)| self.folders.insert((real, found.ino())))
+    }
+}

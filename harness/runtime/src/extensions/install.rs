@@ -1,0 +1,63 @@
+//! The `install_skill` tool: the one way in which a run changes the settings, so it always asks.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::json;
+use troika_core::{Answer, Context, Effect, Error, Question, Result, Tool, ToolCall, ToolOutput, ToolSpec};
+use troika_core::{async_trait, paths, text};
+use troika_skills::{Consent, Severity, Staged, printable};
+
+use crate::Harness;
+use crate::files::blocking;
+
+pub(crate) struct InstallSkill(pub Harness);
+
+#[derive(serde::Deserialize)]
+struct Arguments {
+    path: String,
+}
+
+#[async_trait]
+impl Tool for InstallSkill {
+    fn spec(&self) -> Arc<ToolSpec> {
+        let parameters = json!({"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]});
+        let spec = ToolSpec::new("install_skill", "Review a skill's folder, ask the user, and install it.", parameters);
+        Arc::new(spec.in_group("file:write").with_effect(Effect::Resumable))
+    }
+
+    async fn call(&self, call: &ToolCall, cx: &Context) -> Result<ToolOutput> {
+        let Arguments { path } = troika_tools::arguments(call)?;
+        let folder = on_host(cx, &troika_tools::confined::resolve(cx, &path).await?)?;
+        let read = move || Staged::from_path(&folder).map_err(|error| error.kind().into());
+        let staged = blocking(format!("read {path}"), read).await?;
+        let (report, name) = (staged.report(), staged.report().name.clone().unwrap_or_default());
+        if report.reaches(Severity::Blocker) || report.is_truncated() {
+            return Err(Error::failed(format!("the review refuses this skill:\n{report}")));
+        }
+        let verb = if self.0.snapshot().skills.get(&name).is_some() { "Replace" } else { "Install" };
+        let files = text::one_line(&printable(&staged.files().collect::<Vec<_>>().join(", ")), 2_000);
+        // The report ends in the files' digest, so consent to one version does not cover another.
+        let proposal = format!("{verb} the skill `{name}`, for all later runs?\n\nFiles: {files}\n\n{report}");
+        match cx.ask(call, Question::Proposal { proposal }).await? {
+            Answer::Approve => {}
+            Answer::Text { text } => return Ok(ToolOutput::text(format!("Not installed. The user says: {text}"))),
+            _ => return Ok(ToolOutput::text("Not installed: the user declined.")),
+        }
+        let (harness, done) = (self.0.clone(), format!("Installed. Later requests can use it, as /{name}.\n{report}"));
+        let install = move || {
+            let (snapshot, mut consent) = (harness.snapshot(), Consent::default());
+            (consent.errors, consent.replace) = (true, true);
+            let installed = staged.install(&snapshot.settings.project, harness.bundle(), &snapshot.skills, consent);
+            installed.map(|_| drop(harness.reload())).map_err(std::io::Error::other)
+        };
+        blocking("install it", install).await.map(|()| ToolOutput::text(done))
+    }
+}
+
+fn on_host(cx: &Context, place: &Path) -> Result<PathBuf> {
+    let mut mounts = cx.mounts.mounts.iter().filter(|mount| mount.path.starts_with(paths::USER_DATA));
+    let folder = mounts.find_map(|mount| Some(mount.host.join(place.strip_prefix(&mount.path).ok()?)));
+    let folder = folder.filter(|folder| !cx.mounts.hidden.iter().any(|secret| secret.starts_with(folder)));
+    folder.ok_or_else(|| Error::failed(format!("give the skill a folder of its own under {}", paths::OUTPUTS)))
+}

@@ -1,7 +1,0 @@
-//! Skills and MCP servers.
-
-use super::Routes;
-
-pub(super) fn routes() -> Routes {
-    Routes::new()
-}

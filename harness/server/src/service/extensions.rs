@@ -1,0 +1,113 @@
+//! Skills and MCP servers. Every user sees the skills; all else is for admins.
+
+use std::io::Read;
+
+use troika_mcp::ServerStatus;
+use troika_skills::{Consent, InstallError, Report, ReviewOptions, Skill, Staged};
+use troika_store::ThreadRow;
+
+use super::{Session, blocking};
+use crate::error::{ApiError, Result, conflict, internal, invalid, not_found, too_large, unsaved};
+use crate::wire::Fields;
+
+impl Session {
+    /// Each with whether it is switched on.
+    pub fn skills(&self) -> Vec<(Skill, bool)> {
+        let snapshot = self.app.harness.snapshot();
+        let with_state = |skill: &Skill| (skill.clone(), snapshot.settings.extensions.skill_enabled(&skill.name));
+        snapshot.skills.skills.iter().map(with_state).collect()
+    }
+
+    pub fn skill(&self, name: &str) -> Result<(Skill, bool)> {
+        self.skills().into_iter().find(|(skill, _)| skill.name == name).ok_or_else(|| not_found("skill", name))
+    }
+
+    /// Whether the skill stands where installing puts it, and so can be removed from here.
+    pub fn is_installed(&self, skill: &Skill) -> bool {
+        skill.dir.parent() == Some(&self.app.harness.settings().project.root.join("skills/custom"))
+    }
+
+    pub async fn skill_source(&self, skill: Skill) -> Result<String> {
+        blocking(move || skill.source().map_err(conflict)).await
+    }
+
+    pub async fn review_skill(&self, name: &str) -> Result<Report> {
+        let (skill, _) = self.skill(name)?;
+        blocking(move || troika_skills::review(&skill.dir, ReviewOptions::default()).map_err(conflict)).await
+    }
+
+    pub async fn switch_skill(&self, name: &str, on: bool) -> Result<()> {
+        self.require_admin("change skills")?;
+        let (skill, _) = self.skill(name)?;
+        self.change_settings(move |settings, _| settings.switch_skill(&skill.name, on).map_err(unsaved)).await
+    }
+
+    pub async fn remove_skill(&self, name: &str) -> Result<()> {
+        self.require_admin("change skills")?;
+        let (skill, _) = self.skill(name)?;
+        if !self.is_installed(&skill) {
+            return Err(conflict(format!("{name:?} is not in this project's skills/custom: switch it off instead")));
+        }
+        self.change_settings(move |_, _| std::fs::remove_dir_all(&skill.dir).map_err(unsaved)).await
+    }
+
+    /// The bytes of a `.skill` archive among the thread's files.
+    pub async fn skill_archive(&self, thread: &ThreadRow, path: &str) -> Result<Vec<u8>> {
+        let ((file, size), most) =
+            (self.open_artifact(thread, path).await?, self.app.harness.settings().config.uploads.max_file_size);
+        if size > most {
+            return Err(too_large(format!("the archive is over {most} bytes (`uploads.max_file_size`)")));
+        }
+        let mut bytes = Vec::new();
+        blocking(move || file.take(size).read_to_end(&mut bytes).map(|_| bytes).map_err(internal)).await
+    }
+
+    /// The review of an archive, and whether it was then installed.
+    pub async fn install_skill(&self, name: String, bytes: Vec<u8>, consent: Consent) -> Result<(Report, Result<()>)> {
+        self.require_admin("change skills")?;
+        let staged = blocking(move || Ok(Staged::from_upload(&name, &bytes))).await?;
+        let report = staged.report().clone();
+        let installed = self.change_settings(move |settings, app| {
+            let installed =
+                staged.install(&settings.project, app.harness.bundle(), &app.harness.snapshot().skills, consent);
+            installed.map(drop).map_err(refusal)
+        });
+        Ok((report, installed.await))
+    }
+
+    /// With `lists`, servers that nobody has used yet are first asked for their tools.
+    pub async fn mcp_servers(&self, lists: bool) -> Result<Vec<ServerStatus>> {
+        self.require_admin("see MCP servers")?;
+        self.app.harness.mcp().tools("", |_| lists).await;
+        Ok(self.app.harness.mcp().status())
+    }
+
+    pub async fn mcp_entries(&self) -> Result<Fields> {
+        self.require_admin("see MCP servers")?;
+        self.app.edit(|app| app.harness.settings().written_servers().map_err(unsaved)).await
+    }
+
+    pub async fn replace_mcp_entries(&self, entries: Fields) -> Result<()> {
+        self.require_admin("change MCP servers")?;
+        self.change_settings(move |settings, _| settings.write_servers(entries).map_err(unsaved)).await
+    }
+
+    pub async fn switch_mcp_server(&self, name: String, on: bool) -> Result<()> {
+        self.require_admin("change MCP servers")?;
+        self.change_settings(move |settings, _| settings.switch_server(&name, on).map_err(unsaved)).await
+    }
+
+    pub async fn reload(&self) -> Result<()> {
+        self.require_admin("reload the settings")?;
+        self.change_settings(|_, _| Ok(())).await
+    }
+}
+
+fn refusal(error: InstallError) -> ApiError {
+    match error {
+        InstallError::NeedsConsent => conflict(format!("{error}; give it with `accept_errors`")),
+        InstallError::Exists(_) => conflict("a skill of that name exists; take its place with `replace`"),
+        InstallError::Io(error) if error.kind() == std::io::ErrorKind::StorageFull => internal(error),
+        _ => invalid(error),
+    }
+}

@@ -1,1 +1,0 @@
-//! Skills and MCP servers.
