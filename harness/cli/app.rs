@@ -7,12 +7,11 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 use troika::Harness;
 use troika_config::{Env, LoadError, Project, Settings, Watch};
+use troika_store::Store;
 
 use crate::failure::{Failure, Result};
 use crate::telemetry::Telemetry;
 use crate::terminal::{self, Tone, text};
-
-const DATABASE: &str = "troika.db";
 
 pub struct App {
     pub json: bool,
@@ -121,7 +120,8 @@ impl App {
 
 /// One that cannot be looked at counts, so that opening it says what is wrong.
 pub fn has_database(settings: &Settings) -> bool {
-    settings.project.home.join(DATABASE).try_exists().unwrap_or(true)
+    settings.config.database.postgres_url.is_some()
+        || settings.project.home.join(Store::FILE).try_exists().unwrap_or(true)
 }
 
 /// Whether files could be made in `folder`, which need not exist yet. Makes none.

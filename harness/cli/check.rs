@@ -176,7 +176,10 @@ async fn sandbox(settings: &Settings) -> Result<Found> {
             return Ok((Verdict::Failed, format!("there is none, so each command needs consent: {advice}")));
         }
     };
-    let folder = app::scratch_folder()?;
+    // A pod sees only its volume.
+    let volume =
+        settings.config.sandbox.kubernetes.volume_path.as_ref().and_then(|path| tempfile::tempdir_in(path).ok());
+    let folder = volume.map_or_else(app::scratch_folder, Ok)?;
     let trial = try_command(&backend, folder.path()).await;
     let remedy = "Mend that, or choose another `sandbox.provider`";
     Ok(trial.map_or_else(|why| (Verdict::Failed, format!("a command did not run: {why}. {remedy}")), |()| working))
@@ -185,7 +188,7 @@ async fn sandbox(settings: &Settings) -> Result<Found> {
 async fn try_command(backend: &Backend, folder: &std::path::Path) -> troika::Result<()> {
     let (mut mounts, host) = (Mounts::default(), folder.canonicalize().map_err(troika::Error::failed)?);
     mounts.mounts.push(Mount { host, path: paths::WORKSPACE.into(), writable: true });
-    let (sandbox, script) = (backend.open(Arc::new(mounts)), "echo ok > proof".into());
+    let (sandbox, script) = (backend.open(Arc::new(mounts), None), "echo ok > proof".into());
     let ran = sandbox.exec(Command { script, owner: Scope::Lead, timeout: PATIENCE, cancel: CancellationToken::new() });
     let ran = ran.await;
     sandbox.close().await;
@@ -203,6 +206,11 @@ async fn database(app: &App, settings: Settings) -> Found {
             Err(why) => (Verdict::Failed, format!("cannot create it in {home}: {why}. Set TROIKA_HOME to a folder")),
         };
     }
-    let read = async { Ok::<_, Failure>(app.open(settings).await?.store().threads(DEFAULT_OWNER, 1, 0).await?) };
-    read.await.map_or_else(|failure| (Verdict::Failed, failure.message), |_| (Verdict::Ok, format!("opened in {home}")))
+    let read = async {
+        let harness = app.open(settings).await?;
+        harness.store().threads(DEFAULT_OWNER, 1, 0).await?;
+        Ok::<_, Failure>(harness.store().place())
+    };
+    read.await
+        .map_or_else(|failure| (Verdict::Failed, failure.message), |place| (Verdict::Ok, format!("opened {place}")))
 }

@@ -4,6 +4,7 @@ mod agents;
 mod app;
 mod chat;
 mod check;
+mod database;
 mod failure;
 mod follow;
 mod keys;
@@ -74,6 +75,9 @@ enum Command {
     /// Make, list and revoke keys for the API
     #[command(subcommand)]
     Keys(keys::Command),
+    /// Move from SQLite to PostgreSQL
+    #[command(subcommand)]
+    Database(database::Command),
     /// Write starter settings into this folder, and trust it
     Init,
     /// Allow this folder's settings to be used
@@ -95,6 +99,7 @@ async fn dispatch(app: &App, command: Command) -> Result {
         Command::Mcp(command) => mcp::main(app, command).await,
         Command::Memory(args) => memory::main(app, args).await,
         Command::Keys(command) => keys::main(app, command).await,
+        Command::Database(command) => database::main(app, command).await,
         Command::Init => setup::init(app),
         Command::Trust => setup::trust(app),
         Command::Check => check::main(app).await,

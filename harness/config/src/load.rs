@@ -9,7 +9,9 @@ use crate::read::{self, Findings};
 use crate::roles::Loader;
 use crate::stamps::Stamps;
 use crate::syntax::{Source, dotenv, file};
-use crate::{Bundle, Config, Diagnostic, Env, Extensions, LoadError, Origin, Project, Roles, Settings};
+use crate::{
+    Bundle, Config, Diagnostic, Env, Extensions, LoadError, Origin, Project, Roles, SandboxProvider, Settings,
+};
 
 /// These decide which files are read, so a file cannot set them.
 const REAL_ONLY: [&str; 5] = ["TROIKA_TRUST", "TROIKA_HOME", "HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"];
@@ -31,7 +33,13 @@ impl Project {
         let (stamps, mut findings) = (Stamps::take(self), Findings::default());
         let env = self.environment(&folders, &mut findings)?;
         let extensions = extensions(&folders, bundle, &env, &mut findings)?;
-        let config = config(&folders, bundle, &env, &extensions, &mut findings)?;
+        let mut config = config(&folders, bundle, &env, &extensions, &mut findings)?;
+        let (mut project, cluster) = (self.clone(), &mut config.sandbox.kubernetes);
+        if config.sandbox.provider == SandboxProvider::Kubernetes && cluster.volume_claim.is_some() {
+            // Pods see only the volume, so the bundled skills and Python's libraries must be on it.
+            cluster.volume_path.get_or_insert_with(|| self.root.clone());
+            project.cache_dir = Some(self.home.join("cache"));
+        }
         let around = Surroundings { env: &env, config: &config, extensions: &extensions };
         let mut loader = Loader { bundle, around, findings: &mut findings, roles: Roles::new() };
         loader.add_bundled();
@@ -41,7 +49,7 @@ impl Project {
         if !findings.errors.is_empty() {
             return Err(LoadError::Invalid(findings.errors));
         }
-        Ok(Settings::new(self.clone(), env, config, extensions, roles, findings, stamps))
+        Ok(Settings::new(project, env, config, extensions, roles, findings, stamps))
     }
 
     fn environment(&self, folders: &[&Path], findings: &mut Findings) -> Result<Env, Diagnostic> {

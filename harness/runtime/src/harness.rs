@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::sync::watch;
 use troika_config::{Bundle, ModelConfig, Settings};
@@ -105,7 +106,14 @@ impl Builder {
     /// Opens the project's database.
     pub async fn open(self) -> Result<Harness> {
         let Self { settings, additions } = self;
-        let store = Store::open(&settings.project.home).await?;
+        let (config, home) = (&settings.config, &settings.project.home);
+        let store = match &config.database.postgres_url {
+            Some(url) => {
+                Store::open_postgres(home, url.expose(), Duration::from_secs(config.run_ownership.lease_seconds))
+                    .await?
+            }
+            None => Store::open(home).await?,
+        };
         let home = tokio::fs::canonicalize(&settings.project.home).await.map_err(Error::failed)?;
         let mcp = Servers::new(&settings.project.root, settings.env.clone());
         mcp.configure(&settings.extensions);

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use troika_core::{Error, Event, Log, Record, paths};
-use troika_store::Lease;
+use troika_sandbox::Tenant;
+use troika_store::{Lease, StoreError};
 
 use crate::error::{Result, invalid};
 use crate::start::between_runs;
@@ -45,6 +46,23 @@ impl Harness {
     /// Deletes a thread with its files, unless it is busy.
     pub async fn delete_thread(&self, thread: &str) -> Result<()> {
         self.destroy(&self.store().claim(thread).await?).await
+    }
+
+    pub(crate) fn tenant(&self, thread: &str) -> Tenant {
+        Tenant { home: self.home().clone(), thread: thread.to_owned(), sink: Default::default() }
+    }
+
+    /// Removes this installation's containers whose threads have no run under way.
+    pub async fn remove_leftovers(&self) -> Result<()> {
+        let backend = troika_sandbox::select(&self.settings().config.sandbox).await?;
+        for thread in backend.tenants(self.home()).await? {
+            // Holding the thread keeps a run from moving in meanwhile.
+            match self.store().claim(&thread).await {
+                Err(StoreError::Busy(_)) => {}
+                _held => backend.evict(&self.tenant(&thread)).await?,
+            }
+        }
+        Ok(())
     }
 
     /// Gives a thread that is not busy a new title, and says which event did so.
@@ -95,6 +113,10 @@ impl Harness {
     async fn destroy(&self, lease: &Lease) -> Result<()> {
         let dir = self.thread_dir(lease.thread())?;
         self.mcp().end_thread(lease.thread());
+        // A container that cannot be reached now ends by itself.
+        if let Ok(backend) = troika_sandbox::select(&self.settings().config.sandbox).await {
+            backend.evict(&self.tenant(lease.thread())).await.ok();
+        }
         match tokio::fs::remove_dir_all(&dir).await {
             Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
                 Err(Error::failed(format!("cannot delete {}: {error}", dir.display())).into())

@@ -38,10 +38,6 @@ impl Bubblewrap {
         Ok(Self { program: WORKING.get_or_try_init(probe).await?, network })
     }
 
-    pub(crate) fn prompt_note(&self) -> Option<String> {
-        (!self.network).then(|| include_str!("offline.md").trim_end().to_owned())
-    }
-
     /// `private` holds the control folders of all runs, and `control` is this run's.
     pub(crate) fn launch(&self, mounts: &Mounts, private: &Path, control: &Path) -> Result<Launch> {
         let (mut wrapper, system) = base(self.program);
@@ -141,7 +137,7 @@ async fn probe() -> Result<PathBuf, String> {
     let Ok(Some(((arguments, system), program, bash))) = tokio::task::spawn_blocking(look).await else {
         return Err(match std::env::consts::OS {
             "linux" => "bubblewrap is not installed: get it with `sudo apt install bubblewrap` (or dnf, pacman, apk)",
-            _ => "bubblewrap needs Linux: run Troika in a Linux VM and `sudo apt install bubblewrap` there",
+            _ => "bubblewrap needs Linux: install it in a Linux VM and run Troika there",
         }
         .to_owned());
     };

@@ -8,13 +8,13 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::{OpenOptions, Receiver};
 use troika_core::{Capture, Command, CommandEnd, CommandOutput};
 
-use crate::session::Session;
+use crate::session::LocalSession;
+use crate::supervised::KILLED;
 
-const KILLED: i32 = 128 + 9;
 /// How long a job that shares the command's output, such as `tee`, has to finish writing.
 const LAST_WORDS: Duration = Duration::from_millis(50);
 
-pub(crate) async fn run(session: &Session, mark: &str, command: Command) -> io::Result<CommandOutput> {
+pub(crate) async fn run(session: &LocalSession, mark: &str, command: Command) -> io::Result<CommandOutput> {
     let Command { script, timeout, cancel, .. } = command;
     let stem = session.control.join(mark);
     let mut running = Running { session, mark, stem: stem.clone(), abandoned: true };
@@ -65,7 +65,7 @@ fn pipe(path: &Path) -> io::Result<Receiver> {
 
 /// Removes a command's files, and ends the command if its caller has stopped waiting.
 struct Running<'a> {
-    session: &'a Session,
+    session: &'a LocalSession,
     mark: &'a str,
     stem: PathBuf,
     abandoned: bool,
@@ -105,7 +105,7 @@ impl Stream {
     }
 
     /// Takes what has been written so far. What a background job writes later is read and thrown away.
-    fn finish(self, session: &Session) -> Capture {
+    fn finish(self, session: &LocalSession) -> Capture {
         let Self { mut pipe, mut capture, open } = self;
         if open {
             let mut waiting = vec![0; rustix::io::ioctl_fionread(&pipe).unwrap_or(0) as usize];

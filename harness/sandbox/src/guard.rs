@@ -172,6 +172,19 @@ impl Guards {
         Ok(restored)
     }
 
+    /// Removes those that no other run holds, and that are still empty.
+    pub(crate) fn remove_placeholders(&self) {
+        self.release();
+        for (path, file) in self.placeholders.iter().filter(|(_, file)| file.try_lock().is_ok()) {
+            match path.symlink_metadata().ok().filter(is_placeholder) {
+                Some(found) if found.is_dir() => fs::remove_dir(path).ok(),
+                Some(found) if found.len() == 0 => fs::remove_file(path).ok(),
+                _ => None,
+            };
+            file.unlock().ok();
+        }
+    }
+
     /// Lets the placeholders be removed, unless another run holds them.
     pub(crate) fn release(&self) {
         for file in self.placeholders.values() {

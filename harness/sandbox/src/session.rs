@@ -1,15 +1,12 @@
-//! The life of one supervisor: starting it, passing it requests, and seeing it out.
+//! The life of one supervisor on this machine: starting it, passing it requests, and seeing it out.
 
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -17,31 +14,17 @@ use tokio::net::UnixStream;
 use tokio::process::{Child, ChildStdin, Command};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
-use troika_config::Secret;
-use troika_core::{CancellationToken, Error, Mounts, Result, text};
+use troika_core::{CancellationToken, CommandOutput, Error, Mounts, Result, async_trait, text};
 
-use crate::bubblewrap::Bubblewrap;
 use crate::guard::{Guards, PLACEHOLDER_TIME};
-use crate::host;
+use crate::supervised::{Session, list, new_mark};
+use crate::{Isolation, Recipe, host};
 
 /// Both scripts arrive on stdin, where `pkill -f` cannot match them and no command can edit them.
 const BOOT: [&str; 4] = ["--norc", "-c", r#"read -rd '' script; eval "$script""#, "troika-shell"];
 const SUPERVISOR: &str = concat!(include_str!("marks.sh"), include_str!("supervisor.sh"));
 const JANITOR: &str = concat!(include_str!("marks.sh"), include_str!("janitor.sh"));
 const PATIENCE: Duration = Duration::from_secs(30);
-
-/// All that the settings say about starting a supervisor.
-#[derive(Debug, Clone)]
-pub(crate) struct Recipe {
-    pub(crate) isolation: Isolation,
-    pub(crate) environment: BTreeMap<String, Secret>,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) enum Isolation {
-    Bubblewrap(Bubblewrap),
-    None,
-}
 
 /// What a back end decides. The paths are as the supervisor sees them.
 pub(crate) struct Launch {
@@ -56,7 +39,7 @@ pub(crate) struct Launch {
 type Request = (String, oneshot::Sender<()>);
 
 /// A running supervisor. Dropping this ends it.
-pub(crate) struct Session {
+pub(crate) struct LocalSession {
     /// The first nine digits of each of its commands' marks.
     pub(crate) mark: String,
     /// The host folder of the commands' scripts and pipes.
@@ -68,7 +51,7 @@ pub(crate) struct Session {
     requests: mpsc::UnboundedSender<Request>,
 }
 
-impl Session {
+impl LocalSession {
     pub(crate) async fn start(recipe: Arc<Recipe>, mounts: Arc<Mounts>) -> Result<Self> {
         let started = tokio::task::spawn_blocking(move || Self::spawn(&recipe, &mounts)).await;
         let (session, ready) = started.map_err(cannot_start)??;
@@ -83,7 +66,7 @@ impl Session {
         let mark = new_mark();
         let (launch, swept) = match &recipe.isolation {
             Isolation::Bubblewrap(bubblewrap) => (bubblewrap.launch(mounts, &private, control.path())?, ""),
-            Isolation::None => (host::launch(mounts, control.path())?, mark.as_str()),
+            _ => (host::launch(mounts, control.path())?, mark.as_str()),
         };
 
         // Away from the terminal, Ctrl-C reaches Troika alone, and a command that asks for a password fails at once.
@@ -103,7 +86,7 @@ impl Session {
         let mut janitor = janitor.spawn().map_err(cannot_start)?;
         let lifeline = janitor.stdin.take().ok_or_else(|| cannot_start("it has no input"))?;
 
-        let configured = recipe.environment.iter().map(|(name, value)| (name.as_str(), value.expose().into()));
+        let configured = recipe.config.environment.iter().map(|(name, value)| (name.as_str(), value.expose().into()));
         let variables = [("TERM", "dumb".into())].into_iter().chain(launch.environment).chain(configured);
         let variables = variables.map(|(name, value)| OsString::from_iter([name.into(), "=".into(), value]));
         let guards = Arc::new(launch.guards);
@@ -142,13 +125,34 @@ impl Session {
             done
         }
     }
+}
 
-    /// Whether it can take another command. This looks at files.
-    pub(crate) fn is_sound(&self) -> bool {
-        !self.stop.is_cancelled() && self.control.exists() && self.guards.hold()
+#[async_trait]
+impl Session for LocalSession {
+    fn mark(&self) -> &str {
+        &self.mark
     }
 
-    pub(crate) async fn close(&self) {
+    fn guards(&self) -> &Arc<Guards> {
+        &self.guards
+    }
+
+    async fn is_sound(&self) -> bool {
+        let (control, guards) = (self.control.clone(), self.guards.clone());
+        let holds = tokio::task::spawn_blocking(move || control.exists() && guards.hold());
+        holds.await.unwrap_or(false) && !self.stop.is_cancelled()
+    }
+
+    async fn run(&self, mark: &str, command: troika_core::Command) -> Result<CommandOutput> {
+        let ran = crate::command::run(self, mark, command).await;
+        ran.map_err(|error| Error::failed(format!("cannot run the command: {error}")))
+    }
+
+    async fn end(&self, mark: &str) {
+        self.request("end", mark).await;
+    }
+
+    async fn close(&self) {
         self.stop.cancel();
         self.ended.cancelled().await;
     }
@@ -213,19 +217,8 @@ fn cannot_start(cause: impl std::fmt::Display) -> Error {
     Error::failed(format!("cannot start the shell: {cause}"))
 }
 
-/// What `read_list` in the scripts reads.
-fn list(items: impl Iterator<Item = impl AsRef<OsStr>>) -> Vec<u8> {
-    items.flat_map(|item| [item.as_ref().as_bytes(), &[0]].concat()).chain([0]).collect()
-}
-
-/// Nine digits that no other session of this process has.
-fn new_mark() -> String {
-    static NEXT: LazyLock<AtomicU64> = LazyLock::new(|| AtomicU64::new(fastrand::u64(..800_000_000)));
-    (100_000_000 + NEXT.fetch_add(1, Ordering::Relaxed) % 800_000_000).to_string()
-}
-
 /// One folder holds all of a user's control folders, so that it can be hidden from a workspace such as `/tmp`.
-fn private_folder() -> io::Result<PathBuf> {
+pub(crate) fn private_folder() -> io::Result<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
     let folder = std::env::temp_dir().join(format!("troika-{user}"));
     let named = |error| io::Error::other(format!("{}: {error}; set TMPDIR to another folder", folder.display()));

@@ -1,52 +1,81 @@
-//! A run's sandbox: one supervisor, started when it is first needed and again if it is lost.
+//! A run's sandbox: one session, started when it is first needed and again if it is lost.
 
-use std::sync::Arc;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use tokio::sync::Mutex;
 use troika_core::{Capture, Command, CommandEnd, CommandOutput, Error, Mounts, Result, Sandbox, Scope, async_trait};
 
-use crate::command;
-use crate::session::{Recipe, Session};
+use crate::container::ContainerSession;
+use crate::guard::Guards;
+use crate::session::LocalSession;
+use crate::{Isolation, Recipe, Tenant};
 
+pub(crate) const KILLED: i32 = 128 + 9;
 const RESTARTED: &str = "[The shell was restarted, so earlier background jobs have ended.]\n";
+
+/// A place that is ready for commands. Dropping it ends them all.
+#[async_trait]
+pub(crate) trait Session: Send + Sync {
+    /// The first nine digits of each of its commands' marks.
+    fn mark(&self) -> &str;
+
+    fn guards(&self) -> &Arc<Guards>;
+
+    /// Whether it can take another command.
+    async fn is_sound(&self) -> bool;
+
+    async fn run(&self, mark: &str, command: Command) -> Result<CommandOutput>;
+
+    /// Ends the processes whose marks start so.
+    async fn end(&self, mark: &str);
+
+    async fn close(&self);
+}
 
 pub(crate) struct Supervised {
     recipe: Arc<Recipe>,
     mounts: Arc<Mounts>,
+    tenant: Option<Tenant>,
     allowed: bool,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    session: Option<Arc<Session>>,
+    session: Option<Arc<dyn Session>>,
     owners: Vec<Scope>,
     commands: u64,
     closed: bool,
 }
 
 impl Supervised {
-    pub(crate) fn new(recipe: Arc<Recipe>, mounts: Arc<Mounts>, allowed: bool) -> Self {
-        Self { recipe, mounts, allowed, state: Mutex::default() }
+    pub(crate) fn new(recipe: Arc<Recipe>, mounts: Arc<Mounts>, tenant: Option<Tenant>, allowed: bool) -> Self {
+        Self { recipe, mounts, tenant, allowed, state: Mutex::default() }
     }
 
     /// A working session, the mark of `owner`'s next command in it, and whether an earlier session was lost.
-    async fn prepare(&self, owner: &Scope) -> Result<(Arc<Session>, String, bool)> {
+    async fn prepare(&self, owner: &Scope) -> Result<(Arc<dyn Session>, String, bool)> {
         let mut state = self.state.lock().await;
         if state.closed {
             return Err(Error::failed("the shell is closed"));
         }
         let mut lost = false;
         if let Some(session) = &state.session {
-            let checked = session.clone();
-            lost = !tokio::task::spawn_blocking(move || checked.is_sound()).await.unwrap_or(false);
+            lost = !session.is_sound().await;
             if lost {
                 session.close().await;
             }
         }
-        let session = match &state.session {
-            Some(session) if !lost => session.clone(),
-            _ => Arc::new(Session::start(self.recipe.clone(), self.mounts.clone()).await?),
+        let (recipe, mounts) = (&self.recipe, self.mounts.clone());
+        let session: Arc<dyn Session> = match (&state.session, &recipe.isolation) {
+            (Some(session), _) if !lost => session.clone(),
+            (_, Isolation::Container(engine)) => {
+                Arc::new(ContainerSession::start(engine.clone(), &recipe.config, self.tenant.as_ref(), mounts).await?)
+            }
+            _ => Arc::new(LocalSession::start(recipe.clone(), mounts).await?),
         };
         state.session = Some(session.clone());
         let index = state.owners.iter().position(|known| known == owner).unwrap_or_else(|| {
@@ -54,13 +83,13 @@ impl Supervised {
             state.owners.len() - 1
         });
         state.commands += 1;
-        let mark = format!("{}{:06}", owner_mark(&session, index), state.commands % 1_000_000);
+        let mark = format!("{}{:06}", owner_mark(&*session, index), state.commands % 1_000_000);
         Ok((session, mark, lost))
     }
 }
 
-fn owner_mark(session: &Session, index: usize) -> String {
-    format!("{}{:04}", session.mark, index % 10_000)
+fn owner_mark(session: &dyn Session, index: usize) -> String {
+    format!("{}{:04}", session.mark(), index % 10_000)
 }
 
 #[async_trait]
@@ -77,13 +106,12 @@ impl Sandbox for Supervised {
             return Ok(CommandOutput { stdout, stderr, end: CommandEnd::Cancelled });
         };
         let (session, mark, restarted) = prepared?;
-        let ran = command::run(&session, &mark, command).await;
-        let mut output = ran.map_err(|error| Error::failed(format!("cannot run the command: {error}")))?;
+        let mut output = session.run(&mark, command).await?;
         if restarted {
             output.stderr.push(RESTARTED.as_bytes());
         }
-        if !session.guards.links.is_empty() {
-            let guards = session.guards.clone();
+        if !session.guards().links.is_empty() {
+            let guards = session.guards().clone();
             let restored = tokio::task::spawn_blocking(move || guards.restore_links()).await.map_err(Error::failed)?;
             for name in restored.map_err(|error| Error::failed(format!("cannot put back a settings link: {error}")))? {
                 output.stderr.push(format!("[{name} belongs to Troika's settings, and was put back.]\n").as_bytes());
@@ -94,10 +122,11 @@ impl Sandbox for Supervised {
 
     async fn end_processes(&self, owner: &Scope) {
         let state = self.state.lock().await;
-        if let (Some(session), Some(index)) = (&state.session, state.owners.iter().position(|known| known == owner)) {
-            let ending = session.request("end", &owner_mark(session, index));
+        if let (Some(session), Some(index)) =
+            (state.session.clone(), state.owners.iter().position(|known| known == owner))
+        {
             drop(state);
-            ending.await;
+            session.end(&owner_mark(&*session, index)).await;
         }
     }
 
@@ -108,4 +137,15 @@ impl Sandbox for Supervised {
             session.close().await;
         }
     }
+}
+
+/// What `read_list` in the scripts reads.
+pub(crate) fn list(items: impl Iterator<Item = impl AsRef<OsStr>>) -> Vec<u8> {
+    items.flat_map(|item| [item.as_ref().as_bytes(), &[0]].concat()).chain([0]).collect()
+}
+
+/// Nine digits that no other session of this process has.
+pub(crate) fn new_mark() -> String {
+    static NEXT: LazyLock<AtomicU64> = LazyLock::new(|| AtomicU64::new(fastrand::u64(..800_000_000)));
+    (100_000_000 + NEXT.fetch_add(1, Ordering::Relaxed) % 800_000_000).to_string()
 }

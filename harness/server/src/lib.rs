@@ -64,9 +64,12 @@ impl Server {
         let closing = CancellationToken::new();
         let http = axum::serve(listener, routes::router(app.clone()));
         let http = tokio::spawn(http.with_graceful_shutdown(closing.clone().cancelled_owned()).into_future());
+        let harness = app.harness.clone();
+        tokio::spawn(async move { harness.remove_leftovers().await.inspect_err(|error| tracing::warn!("{error}")) });
         stop.await;
         closing.cancel();
-        app.queue.hand_over(GRACE).await;
+        // A database that is away would hold the runs up for much longer.
+        tokio::time::timeout(GRACE * 3, app.queue.hand_over(GRACE)).await.ok();
         tokio::time::timeout(LAST_WORDS, http).await.unwrap_or(Ok(Ok(())))?
     }
 }

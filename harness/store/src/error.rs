@@ -1,6 +1,8 @@
 //! Storage failures, in words that say what to do.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
+
+use crate::Place;
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
@@ -11,40 +13,42 @@ pub enum StoreError {
     Busy(String),
     #[error("there is no thread `{0}`; `troika threads list` shows those there are")]
     NoThread(String),
-    #[error("{} was written by a newer Troika and has not been touched. Upgrade Troika to open it", .0.display())]
-    Newer(PathBuf),
+    #[error("{0} was written by a newer Troika and has not been touched. Upgrade Troika to open it")]
+    Newer(String),
     #[error("{0}")]
     Failed(String),
 }
 
 impl StoreError {
-    pub(crate) fn database(file: &Path, error: &sqlx::Error) -> Self {
+    pub(crate) fn database(name: &Place, error: &sqlx::Error) -> Self {
         const BUSY: i32 = 5;
         const IO: i32 = 10;
         const CORRUPT: i32 = 11;
         const FULL: i32 = 13;
         const NOT_A_DATABASE: i32 = 26;
 
-        let (name, cause) = (file.display(), error.as_database_error());
+        let cause = error.as_database_error();
         // SQLite's extended codes carry the primary code in their low byte.
         let code = cause.and_then(|cause| cause.code()?.parse::<i32>().ok()).map(|code| code & 0xff);
         let detail = cause.map_or_else(|| error.to_string(), |cause| cause.message().to_owned());
-        Self::Failed(match code {
+        Self::Failed(match code.filter(|_| matches!(name, Place::File(_))) {
             Some(FULL | IO) => format!(
                 "cannot write the database {name} ({detail}): the disk is full or failing. What was committed is \
                  intact; free some space, then resume"
             ),
-            Some(CORRUPT | NOT_A_DATABASE) => return Self::corrupt(file, detail),
+            Some(CORRUPT | NOT_A_DATABASE) => return Self::corrupt(name, detail),
             Some(BUSY) => format!("the database {name} is locked by another program ({detail})"),
             _ => format!("cannot use the database {name}: {detail}"),
         })
     }
 
-    pub(crate) fn corrupt(file: &Path, detail: impl std::fmt::Display) -> Self {
+    pub(crate) fn corrupt(name: &Place, detail: impl std::fmt::Display) -> Self {
+        let salvage = match name {
+            Place::File(_) => ", salvage it with `sqlite3 .recover`, or move it away to start afresh",
+            Place::Server(_) => "",
+        };
         Self::Failed(format!(
-            "the database {} is corrupt ({detail}) and has been left as it is. Restore it from a backup, salvage it \
-             with `sqlite3 .recover`, or move it away to start afresh",
-            file.display()
+            "the database {name} is corrupt ({detail}) and has been left as it is. Restore it from a backup{salvage}"
         ))
     }
 

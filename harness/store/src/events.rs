@@ -97,7 +97,7 @@ impl Store {
     }
 
     fn known(&self, records: Vec<Option<Record>>) -> Result<Vec<Record>> {
-        records.into_iter().collect::<Option<_>>().ok_or_else(|| StoreError::Newer(self.0.file.clone()))
+        records.into_iter().collect::<Option<_>>().ok_or_else(|| StoreError::Newer(self.0.place.to_string()))
     }
 }
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::{Result, StoreError};
+use crate::{Place, Result, Store, StoreError};
 
 /// A file younger than this may belong to a process that has yet to lock it.
 const SETTLED: Duration = Duration::from_secs(60);
@@ -46,10 +46,23 @@ impl Holder {
         self.threads.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Whether anyone but this holder and `partner` has the same home open.
+    pub async fn has_company(&self, partner: &Self) -> bool {
+        let (dir, own) = (self.dir.clone(), [self, partner].map(|holder| holder.dir.join(&holder.id)));
+        let files = move || fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
+        let look = move || files().any(|file| !own.contains(&file) && is_locked(&file));
+        tokio::task::spawn_blocking(look).await.unwrap_or(true)
+    }
+}
+
+impl Store {
     /// Whether `holder` names another process that is still alive.
-    pub async fn is_live_rival(&self, holder: Option<&str>) -> bool {
-        let Some(holder) = holder.filter(|holder| *holder != self.id) else { return false };
-        let file = self.dir.join(holder);
+    pub(crate) async fn is_live_rival(&self, holder: Option<&str>) -> bool {
+        let Some(holder) = holder.filter(|holder| *holder != self.0.holder.id) else { return false };
+        if let Place::Server(server) = &self.0.place {
+            return self.is_alive_on(server, holder).await;
+        }
+        let file = self.0.holder.dir.join(holder);
         tokio::task::spawn_blocking(move || is_locked(&file)).await.unwrap_or(true)
     }
 }

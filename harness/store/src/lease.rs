@@ -28,7 +28,7 @@ impl Store {
         // No claim has epoch 0, so until it gets its own, dropping this frees the thread in this process alone.
         let mut lease = Lease { store: self.clone(), thread: thread.to_owned(), epoch: 0, released: false.into() };
         let row = self.thread(thread).await?;
-        if self.0.holder.is_live_rival(row.lease_holder.as_deref()).await {
+        if self.is_live_rival(row.lease_holder.as_deref()).await {
             return Err(busy());
         }
         let take = "UPDATE threads SET lease_holder = $3, lease_epoch = $2 + 1 WHERE id = $1 AND lease_epoch = $2";

@@ -1,50 +1,103 @@
-//! Troika's database: threads, their event logs and their runs, in one SQLite file that several processes can share.
+//! Troika's database: threads, their event logs and their runs. The same SQL runs on one SQLite file, which the
+//! processes of one machine share, and on PostgreSQL, which any number of machines share.
 
+mod control;
+mod copy;
 mod error;
 mod events;
 mod holder;
 mod keys;
 mod lease;
 pub mod memory;
+mod postgres;
 mod runs;
-mod schema;
 mod sql;
+mod sqlite;
 mod threads;
 mod writer;
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-use sqlx::AnyPool;
-
+pub use control::Control;
 pub use error::{Result, StoreError};
 pub use keys::KeyRow;
 pub use lease::Lease;
 pub use runs::{RunRow, Status};
+use sqlx::{AnyConnection, AnyPool};
 pub use threads::ThreadRow;
+
+use crate::holder::Holder;
+use crate::postgres::Server;
+use crate::writer::Writer;
+
+/// The format version is the number of these that have been applied. Never edit one that was released.
+const MIGRATIONS: &[&str] = &[
+    include_str!("../migrations/0001_threads.sql"),
+    include_str!("../migrations/0002_memory.sql"),
+    include_str!("../migrations/0003_keys.sql"),
+    include_str!("../migrations/0004_replicas.sql"),
+];
 
 /// A handle on the database. Cloning it is cheap.
 #[derive(Clone)]
 pub struct Store(Arc<Shared>);
 
 struct Shared {
-    file: PathBuf,
+    place: Place,
     readers: AnyPool,
-    writer: writer::Writer,
-    holder: holder::Holder,
+    writer: Writer,
+    holder: Holder,
+}
+
+#[derive(Clone)]
+enum Place {
+    File(PathBuf),
+    Server(Arc<Server>),
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(file) => file.display().fmt(f),
+            Self::Server(server) => server.fmt(f),
+        }
+    }
 }
 
 impl Store {
-    /// Opens the database in the folder `home`, creating or migrating it as needed.
+    /// The name of the SQLite file in a home folder.
+    pub const FILE: &str = "troika.db";
+
+    /// Opens the SQLite database in the folder `home`, creating or migrating it as needed.
     pub async fn open(home: &Path) -> Result<Self> {
-        let file = home.join("troika.db");
-        let holder = holder::Holder::register(home).await?;
-        let (connection, readers) = schema::connect(&file).await?;
-        let writer = writer::Writer::spawn(connection, file.clone());
-        Ok(Self(Arc::new(Shared { file, readers, writer, holder })))
+        let (file, holder) = (home.join(Self::FILE), Holder::register(home).await?);
+        let connections = sqlite::connect(&file).await?;
+        Ok(Self::new(Place::File(file), connections, holder))
     }
 
-    /// Finishes pending writes and folds the write-ahead log into the database file. Skipping this loses nothing.
+    /// Opens a PostgreSQL database, whose threads' files are in `home`. A process that is silent for `lease` counts
+    /// as dead.
+    pub async fn open_postgres(home: &Path, url: &str, lease: Duration) -> Result<Self> {
+        let holder = Holder::register(home).await?;
+        let server = Arc::new(Server::new(url, lease, &holder.id));
+        let store = Self::new(Place::Server(server.clone()), postgres::connect(&server).await?, holder);
+        store.check_volume(home).await?;
+        Ok(store)
+    }
+
+    fn new(place: Place, (connection, readers): (AnyConnection, AnyPool), holder: Holder) -> Self {
+        Self(Arc::new(Shared { writer: Writer::spawn(connection, place.clone()), place, readers, holder }))
+    }
+
+    /// Where the database is, without any password.
+    pub fn place(&self) -> String {
+        self.0.place.to_string()
+    }
+
+    /// Finishes pending writes, and lets others take this process's work at once. Skipping this loses nothing.
     pub async fn close(&self) {
         self.0.readers.close().await;
         self.0.writer.close().await;

@@ -136,7 +136,7 @@ impl Store {
     /// Takes the job, unless a live process has it.
     pub async fn claim_job(&self, job: &Job) -> Result<Turn> {
         let holder = &self.0.holder;
-        if self.is_busy(&job.thread).await || holder.is_live_rival(job.holder.as_deref()).await {
+        if self.is_busy(&job.thread).await || self.is_live_rival(job.holder.as_deref()).await {
             return Ok(Turn::Taken);
         }
         if !holder.threads().insert(learning(job)) {

@@ -69,6 +69,7 @@ pub struct RunRow {
     pub error: Option<String>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
+    pub(crate) holder: Option<String>,
 }
 
 impl RunRow {
@@ -83,6 +84,7 @@ impl RunRow {
             error: row.optional("error")?,
             created_at: row.time("created_at")?,
             updated_at: row.time("updated_at")?,
+            holder: row.optional("holder")?,
         })
     }
 }
@@ -104,34 +106,90 @@ impl Store {
     ) -> Result<RunRow> {
         let now = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default();
         let insert = sql!(
-            "INSERT INTO runs (id, thread, options, input, admission, status, created_at, updated_at)
-             SELECT $1, id, $3, $4, $5, 'pending', $6, $6 FROM threads WHERE id = $2",
+            "INSERT INTO runs (id, thread, options, input, admission, status, created_at, updated_at, holder)
+             SELECT $1, id, $3, $4, $5, 'pending', $6, $6, $7 FROM threads WHERE id = $2",
             id.as_str(),
             thread,
             options.to_string(),
             input.to_string(),
             (!admission.is_null()).then(|| admission.to_string()),
             now,
+            self.0.holder.id.as_str(),
         );
         if !self.write(vec![insert]).await? {
             return Err(StoreError::NoThread(thread.to_owned()));
         }
-        let (thread, status) = (thread.to_owned(), Status::Pending);
-        Ok(RunRow { id, thread, options, input, admission, status, error: None, created_at: now, updated_at: now })
+        let (thread, status, holder) = (thread.to_owned(), Status::Pending, Some(self.0.holder.id.clone()));
+        Ok(RunRow {
+            id,
+            thread,
+            options,
+            input,
+            admission,
+            status,
+            error: None,
+            created_at: now,
+            updated_at: now,
+            holder,
+        })
     }
 
-    /// The thread and id of each run that a server admitted and has not finished, the earliest first.
-    pub async fn unfinished_admissions(&self) -> Result<Vec<(String, String)>> {
-        let all = "SELECT thread, id FROM runs WHERE status IN ('pending', 'running') AND admission IS NOT NULL
-                   ORDER BY id";
-        self.select(sql!(all), |row| Ok((row.text("thread")?, row.text("id")?))).await
+    /// Takes over up to `most` unfinished runs of servers that have died or left, and gives the thread and id of each,
+    /// the earliest first. Their old holder is fenced out, in case it was only paused.
+    pub async fn adopt_runs(&self, most: u64) -> Result<Vec<(String, String)>> {
+        let holders = "SELECT DISTINCT COALESCE(holder, '') AS holder FROM runs
+            WHERE status IN ('pending', 'running') AND admission IS NOT NULL";
+        let of_holder = "SELECT thread, id FROM runs WHERE status IN ('pending', 'running') AND admission IS NOT NULL
+            AND COALESCE(holder, '') = $1 ORDER BY id LIMIT $2";
+        let take = "UPDATE runs SET holder = $3 WHERE id = $1 AND COALESCE(holder, '') = $2";
+        let fence =
+            "UPDATE threads SET lease_holder = NULL, lease_epoch = lease_epoch + 1 WHERE id = $1 AND lease_holder = $2";
+        let (own, mut adopted) = (self.0.holder.id.as_str(), Vec::new());
+        for holder in self.select(sql!(holders), |row| row.text("holder")).await? {
+            if holder == own || (!holder.is_empty() && self.is_live_rival(Some(&holder)).await) {
+                continue;
+            }
+            let left = sql!(of_holder, holder.as_str(), most - adopted.len() as u64);
+            let left = self.select(left, |row| Ok((row.text("thread")?, row.text("id")?))).await?;
+            let claims = left.into_iter().map(async |(thread, id)| {
+                let claim =
+                    vec![sql!(take, id.as_str(), holder.as_str(), own), sql!(fence, thread.as_str(), holder.as_str())];
+                matches!(self.write(claim).await, Ok(true)).then_some((thread, id))
+            });
+            adopted.extend(futures::future::join_all(claims).await.into_iter().flatten());
+        }
+        adopted.sort_by(|one, other| one.1.cmp(&other.1));
+        Ok(adopted)
     }
 
-    /// Sets how a run ended, without a word in the log: for one that could not go on, or was undone.
+    /// Whether a server has yet to finish an earlier run of the thread.
+    pub async fn has_run_before(&self, thread: &str, id: &str) -> Result<bool> {
+        let earlier = "SELECT id FROM runs WHERE thread = $1 AND id < $2 AND status IN ('pending', 'running')
+            AND admission IS NOT NULL LIMIT 1";
+        Ok(!self.select(sql!(earlier, thread, id), |_| Ok(())).await?.is_empty())
+    }
+
+    /// Whether this process answers for the run.
+    pub fn is_own(&self, run: &RunRow) -> bool {
+        run.holder.as_ref() == Some(&self.0.holder.id)
+    }
+
+    /// The ids of the thread's unfinished runs for which other servers answer, the earliest first.
+    pub async fn runs_elsewhere(&self, thread: &str) -> Result<Vec<String>> {
+        let others =
+            "SELECT id FROM runs WHERE thread = $1 AND status IN ('pending', 'running') AND admission IS NOT NULL
+            AND COALESCE(holder, '') <> $2 ORDER BY id";
+        self.select(sql!(others, thread, self.0.holder.id.as_str()), |row| row.text("id")).await
+    }
+
+    /// Sets how a run ended, without a word in the log: for one that could not go on, or was undone. It does nothing
+    /// if another process has adopted the run.
     pub async fn close_run(&self, id: &str, end: &RunEnd) -> Result<()> {
         let (status, error) = Status::of(end);
-        let update = "UPDATE runs SET status = $2, error = $3, updated_at = $4 WHERE id = $1";
-        self.write(vec![sql!(update, id, status.as_str(), error, Timestamp::now())]).await.map(drop)
+        let update = "UPDATE runs SET status = $2, error = $3, updated_at = $4 WHERE id = $1 AND holder = $5";
+        self.write(vec![sql!(update, id, status.as_str(), error, Timestamp::now(), self.0.holder.id.as_str())])
+            .await
+            .map(drop)
     }
 
     pub async fn run(&self, id: &str) -> Result<Option<RunRow>> {

@@ -6,6 +6,7 @@ use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::query::Query;
 use sqlx::{Any, Row};
 
+use crate::postgres::Patience;
 use crate::{Result, Store, StoreError};
 
 /// One SQL text and its parameters, `$1` onwards.
@@ -29,13 +30,14 @@ pub(crate) enum Parameter {
 
 impl From<Option<String>> for Parameter {
     fn from(text: Option<String>) -> Self {
-        Self::Text(text)
+        // PostgreSQL's text cannot hold a NUL. JSON escapes it, so only a title or an error loses one.
+        Self::Text(text.map(|text| if text.contains('\0') { text.replace('\0', "\u{fffd}") } else { text }))
     }
 }
 
 impl From<String> for Parameter {
     fn from(text: String) -> Self {
-        Self::Text(Some(text))
+        Some(text).into()
     }
 }
 
@@ -98,9 +100,14 @@ impl Store {
         statement: Statement,
         read: fn(&Columns) -> sqlx::Result<T>,
     ) -> Result<Vec<T>> {
-        let file = &self.0.file;
-        let rows = statement.query().fetch_all(&self.0.readers).await.map_err(|e| StoreError::database(file, &e))?;
-        rows.into_iter().map(|row| read(&Columns(row)).map_err(|error| StoreError::corrupt(file, error))).collect()
+        let (place, patience) = (&self.0.place, Patience::new());
+        let rows = loop {
+            match statement.query().fetch_all(&self.0.readers).await {
+                Err(error) if patience.outlasts(place, &error).await => {}
+                rows => break rows.map_err(|error| StoreError::database(place, &error))?,
+            }
+        };
+        rows.into_iter().map(|row| read(&Columns(row)).map_err(|error| StoreError::corrupt(place, error))).collect()
     }
 
     /// Commits `statements` together, unless the first changes no row. Says whether it did.

@@ -93,7 +93,7 @@ impl Store {
 
     /// Whether another live process is working on the thread.
     pub async fn is_held_elsewhere(&self, thread: &ThreadRow) -> bool {
-        self.0.holder.is_live_rival(thread.lease_holder.as_deref()).await
+        self.is_live_rival(thread.lease_holder.as_deref()).await
     }
 
     /// Whether a live process, this one or another, is working on the thread.

@@ -1,13 +1,14 @@
 //! The process's one writing connection. Whatever queues up during a commit shares the next, and so its disk sync.
 
-use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use sqlx::{AnyConnection, Connection};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
+use crate::postgres::Patience;
 use crate::sql::Statement;
-use crate::{Result, StoreError};
+use crate::{Place, Result, StoreError};
 
 const BATCH: usize = 256;
 
@@ -22,25 +23,9 @@ struct Job {
 }
 
 impl Writer {
-    pub fn spawn(mut connection: AnyConnection, file: PathBuf) -> Self {
-        let (queue, mut jobs) = mpsc::channel(BATCH);
-        let closing = CancellationToken::new();
-        let close = closing.clone();
-        tokio::spawn(async move {
-            loop {
-                let mut batch = Vec::new();
-                tokio::select! {
-                    biased;
-                    count = jobs.recv_many(&mut batch, BATCH) => if count == 0 { break },
-                    () = close.cancelled() => break,
-                }
-                finish(&mut connection, &file, batch).await;
-            }
-            if let Err(error) = connection.close().await {
-                tracing::warn!("{}", StoreError::database(&file, &error));
-            }
-            drop(jobs);
-        });
+    pub fn spawn(connection: AnyConnection, place: Place) -> Self {
+        let ((queue, jobs), closing) = (mpsc::channel(BATCH), CancellationToken::new());
+        tokio::spawn(Pen { connection, place, commits: 0, closing: closing.clone() }.work(jobs));
         Self { queue, closing }
     }
 
@@ -57,46 +42,106 @@ impl Writer {
     }
 }
 
-async fn finish(connection: &mut AnyConnection, file: &Path, batch: Vec<Job>) {
-    let mut outcomes = Vec::new();
-    match commit(connection, &batch).await {
-        Ok(applied) => outcomes.extend(applied.into_iter().map(Ok)),
-        // One job's broken constraint must not fail its neighbours.
-        Err(sqlx::Error::Database(error)) if error.kind() != sqlx::error::ErrorKind::Other => {
-            for job in batch.chunks(1) {
-                let alone = commit(connection, job).await;
-                outcomes.push(alone.map(|applied| applied == [true]).map_err(|e| StoreError::database(file, &e)));
-            }
-        }
-        Err(error) => outcomes.resize(batch.len(), Err(StoreError::database(file, &error))),
-    }
-    for (job, outcome) in batch.into_iter().zip(outcomes) {
-        job.done.send(outcome).ok();
-    }
+struct Pen {
+    connection: AnyConnection,
+    place: Place,
+    commits: u64,
+    closing: CancellationToken,
 }
 
-/// Plain statements, because sqlx's own transactions lose count when SQLite rolls back by itself on a full disk.
-async fn commit(connection: &mut AnyConnection, batch: &[Job]) -> sqlx::Result<Vec<bool>> {
-    sqlx::query("BEGIN IMMEDIATE").execute(&mut *connection).await?;
-    let outcome = apply(connection, batch).await;
-    if outcome.is_err() {
-        sqlx::query("ROLLBACK").execute(connection).await.ok();
-    }
-    outcome
-}
-
-async fn apply(connection: &mut AnyConnection, batch: &[Job]) -> sqlx::Result<Vec<bool>> {
-    let mut applied = Vec::with_capacity(batch.len());
-    for job in batch {
-        let mut guard_held = true;
-        for (position, statement) in job.statements.iter().enumerate() {
-            if statement.query().execute(&mut *connection).await?.rows_affected() == 0 && position == 0 {
-                guard_held = false;
-                break;
+impl Pen {
+    async fn work(mut self, mut jobs: mpsc::Receiver<Job>) {
+        // On PostgreSQL, a process with nothing to write commits an empty batch to show that it is alive.
+        let heartbeat = if let Place::Server(server) = &self.place { server.lease / 4 } else { Duration::MAX };
+        loop {
+            let mut batch = Vec::new();
+            tokio::select! {
+                biased;
+                count = jobs.recv_many(&mut batch, BATCH) => if count == 0 { break },
+                () = self.closing.cancelled() => break,
+                () = tokio::time::sleep(heartbeat) => {}
             }
+            self.finish(batch).await;
         }
-        applied.push(guard_held);
+        if let Place::Server(server) = &self.place {
+            server.farewell().query().execute(&mut self.connection).await.ok();
+        }
+        if let Err(error) = self.connection.close().await {
+            tracing::warn!("{}", StoreError::database(&self.place, &error));
+        }
     }
-    sqlx::query("COMMIT").execute(connection).await?;
-    Ok(applied)
+
+    async fn finish(&mut self, batch: Vec<Job>) {
+        let mut outcomes = Vec::new();
+        match self.commit(&batch).await {
+            Ok(applied) => outcomes.extend(applied.into_iter().map(Ok)),
+            // One job's fault must not fail its neighbours.
+            Err(sqlx::Error::Database(_)) if batch.len() > 1 => {
+                for job in batch.chunks(1) {
+                    let alone = self.commit(job).await;
+                    outcomes.push(
+                        alone.map(|applied| applied == [true]).map_err(|e| StoreError::database(&self.place, &e)),
+                    );
+                }
+            }
+            Err(error) => outcomes.resize(batch.len(), Err(StoreError::database(&self.place, &error))),
+        }
+        for (job, outcome) in batch.into_iter().zip(outcomes) {
+            job.done.send(outcome).ok();
+        }
+    }
+
+    /// Applies `batch` exactly once, however often the connection breaks.
+    async fn commit(&mut self, batch: &[Job]) -> sqlx::Result<Vec<bool>> {
+        self.commits += 1;
+        let (patience, mut applied) = (Patience::new(), Vec::new());
+        let mut outcome = self.transact(batch, &mut applied).await;
+        let mut has_told = false;
+        while let (Err(error), Place::Server(server)) = (&outcome, self.place.clone())
+            && !self.closing.is_cancelled()
+            && patience.outlasts(&self.place, error).await
+        {
+            if !std::mem::replace(&mut has_told, true) {
+                tracing::warn!("work is paused: {}", StoreError::database(&self.place, error));
+            }
+            let again = async {
+                self.connection = server.connect().await?;
+                match server.last_commit(&mut self.connection).await? == self.commits {
+                    true => Ok(()),
+                    false => self.transact(batch, &mut applied).await,
+                }
+            };
+            outcome = again.await;
+        }
+        outcome.map(|()| applied)
+    }
+
+    /// Plain statements, because sqlx's own transactions lose count when SQLite rolls back by itself on a full disk.
+    async fn transact(&mut self, batch: &[Job], applied: &mut Vec<bool>) -> sqlx::Result<()> {
+        let begin = if matches!(self.place, Place::File(_)) { "BEGIN IMMEDIATE" } else { "BEGIN" };
+        sqlx::query(begin).execute(&mut self.connection).await?;
+        let outcome = self.apply(batch, applied).await;
+        if outcome.is_err() {
+            sqlx::query("ROLLBACK").execute(&mut self.connection).await.ok();
+        }
+        outcome
+    }
+
+    async fn apply(&mut self, batch: &[Job], applied: &mut Vec<bool>) -> sqlx::Result<()> {
+        applied.clear();
+        for job in batch {
+            let mut guard_held = true;
+            for (position, statement) in job.statements.iter().enumerate() {
+                if statement.query().execute(&mut self.connection).await?.rows_affected() == 0 && position == 0 {
+                    guard_held = false;
+                    break;
+                }
+            }
+            applied.push(guard_held);
+        }
+        if let Place::Server(server) = &self.place {
+            server.sign(self.commits).query().execute(&mut self.connection).await?;
+        }
+        sqlx::query("COMMIT").execute(&mut self.connection).await.map(drop)
+    }
 }

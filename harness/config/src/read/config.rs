@@ -10,8 +10,8 @@ use super::{Findings, model, sandbox, tools};
 use crate::diagnostic::suggest;
 use crate::syntax::{Source, Step};
 use crate::{
-    BudgetConfig, Config, Env, Extensions, MemoryConfig, ModelConfig, Size, SubagentOverride, SubagentsConfig,
-    SummarizationConfig,
+    BudgetConfig, Config, DatabaseConfig, Env, Extensions, MemoryConfig, ModelConfig, Size, SubagentOverride,
+    SubagentsConfig, SummarizationConfig,
 };
 
 const TOP_LEVEL: Others = DeerFlow(
@@ -201,14 +201,12 @@ fn run_sections(root: &Table, config: &mut Config) {
 }
 
 fn storage_sections(root: &Table, config: &mut Config) {
-    let Config { run_ownership, uploads, server, .. } = config;
-    root.section("database", DATABASE, |table| {
-        table.get("postgres_url");
-        table.read("backend", backend);
+    let Config { database, run_ownership, uploads, server, .. } = config;
+    // DeerFlow's older section, which `database` overrides.
+    root.section("checkpointer", DeerFlow("postgres_schema"), |table| {
+        backend(table, "type", "connection_string", database)
     });
-    root.section("checkpointer", DeerFlow("connection_string postgres_schema"), |table| {
-        table.read("type", backend);
-    });
+    root.section("database", DATABASE, |table| backend(table, "backend", "postgres_url", database));
     root.section("run_ownership", DeerFlow("grace_seconds heartbeat_enabled"), |table| {
         table.set("lease_seconds", &mut run_ownership.lease_seconds, |node| node.seconds(1));
     });
@@ -228,13 +226,23 @@ fn storage_sections(root: &Table, config: &mut Config) {
     });
 }
 
-fn backend(node: &Node) -> Option<()> {
-    match node.choice(&["sqlite", "postgres", "memory"].map(|name| (name, name)))? {
-        "postgres" => {
-            return node.fail("is `postgres`, but this version stores threads in SQLite only", "write `sqlite`");
+fn backend(table: &Table, kind: &'static str, url: &'static str, database: &mut DatabaseConfig) {
+    table.get(url);
+    let Some(node) = table.get(kind) else { return };
+    database.postgres_url = match node.choice(&["sqlite", "postgres", "memory"].map(|name| (name, name))) {
+        Some("postgres") => table.require(url, "$DATABASE_URL").and_then(|node| postgres_url(&node)),
+        Some("memory") => {
+            node.warn("is `memory`, but Troika always keeps threads on disk", "write `sqlite`");
+            None
         }
-        "memory" => node.warn("is `memory`, but Troika always keeps threads on disk", "write `sqlite`"),
-        _ => {}
+        _ => None,
+    };
+}
+
+/// SQLAlchemy's form, such as `postgresql+asyncpg://`, names a driver too.
+fn postgres_url(node: &Node) -> Option<crate::Secret> {
+    match node.word()?.split_once("://") {
+        Some((scheme, rest)) if scheme.starts_with("postgres") => Some(format!("postgres://{rest}").into()),
+        _ => node.fail("is not a PostgreSQL address", "write it like postgres://USER:PASSWORD@HOST/DATABASE"),
     }
-    Some(())
 }

@@ -1,15 +1,16 @@
 //! The `sandbox` section.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use super::node::Node;
+use super::node::{MAX_SECONDS, Node};
 use super::table::{NO_OTHERS, Others, Table};
-use crate::{MountConfig, SandboxConfig, SandboxProvider};
+use crate::{ContainerConfig, KubernetesConfig, MountConfig, SandboxConfig, SandboxProvider};
 
 pub(super) const OTHERS: Others = Others::DeerFlow(
-    "image port replicas idle_timeout container_prefix thread_data_mounts ownership provisioner_api_key memory_mib \
-     cpus health_check_skip_seconds api_key base_url project_id workspace_id cpu_cores memory_mb max_duration sticky \
-     home_dir template domain auto_start overflow_policy acquire_timeout burst_limit",
+    "port replicas container_prefix thread_data_mounts ownership provisioner_api_key health_check_skip_seconds api_key \
+     base_url project_id workspace_id cpu_cores memory_mb max_duration sticky home_dir template domain auto_start \
+     overflow_policy acquire_timeout burst_limit",
 );
 
 /// Each name with its provider, if Troika has one, and whether it grants a shell on the host.
@@ -51,6 +52,30 @@ pub(super) fn sandbox(table: &Table, sandbox: &mut SandboxConfig) {
     table.set("bash_output_max_chars", &mut sandbox.bash_output_max_chars, |node| node.whole(0usize));
     table.set("read_file_output_max_chars", &mut sandbox.read_file_output_max_chars, |node| node.whole(0usize));
     table.set("ls_output_max_chars", &mut sandbox.ls_output_max_chars, |node| node.whole(0usize));
+    container(table, &mut sandbox.container);
+    table.section("kubernetes", NO_OTHERS, |table| kubernetes(table, &mut sandbox.kubernetes));
+}
+
+fn container(table: &Table, container: &mut ContainerConfig) {
+    table.set("image", &mut container.image, Node::word);
+    table.set("memory_mib", &mut container.memory_mib, |node| node.whole(16u32).map(u64::from));
+    table.set("cpus", &mut container.cpus, |node| node.number(0.01..=4_096.0));
+    table.set("pids", &mut container.pids, |node| node.whole(16u32).map(u64::from));
+    // DeerFlow writes 0 for never.
+    let idle = |node: &Node| {
+        node.seconds(0).map(|seconds| Duration::from_secs(if seconds == 0 { MAX_SECONDS } else { seconds }))
+    };
+    table.set("idle_timeout", &mut container.idle_timeout, idle);
+    table.set("docker_host", &mut container.docker_host, Node::word);
+}
+
+fn kubernetes(table: &Table, kubernetes: &mut KubernetesConfig) {
+    table.set("kubeconfig", &mut kubernetes.kubeconfig, Node::host_path);
+    table.set("namespace", &mut kubernetes.namespace, Node::word);
+    table.set("volume_claim", &mut kubernetes.volume_claim, Node::word);
+    table.set("volume_path", &mut kubernetes.volume_path, Node::host_path);
+    table.set("deadline_seconds", &mut kubernetes.deadline, Node::duration);
+    table.set("start_timeout", &mut kubernetes.start_timeout, Node::duration);
 }
 
 fn mount(table: &mut Table) -> Option<MountConfig> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use troika_core::{Hook, Result, RunRequest, async_trait};
+use troika_sandbox::Tenant;
 
 use crate::plan::Plan;
 
@@ -11,7 +12,9 @@ pub(super) struct Sandbox(pub Arc<Plan>);
 #[async_trait]
 impl Hook<RunRequest> for Sandbox {
     async fn before(&self, request: &mut RunRequest) -> Result<Option<String>> {
-        request.cx.sandbox = self.0.has_shell.then(|| self.0.backend.open(request.cx.mounts.clone()));
+        let (plan, cx) = (&self.0, &mut request.cx);
+        let tenant = Tenant { sink: cx.journal.sink(&cx.scope), ..plan.harness.tenant(&cx.thread) };
+        cx.sandbox = plan.has_shell.then(|| plan.backend.open(cx.mounts.clone(), Some(tenant)));
         Ok(None)
     }
 

@@ -86,7 +86,7 @@ async fn open(settings: &Settings, workspace: &Path, to_build: bool) -> Result<A
         config.network = true;
     }
     mounts.mounts.push(Mount { host: workspace.into(), path: paths::WORKSPACE.into(), writable: to_build });
-    Ok(troika_sandbox::select(&config).await?.open(Arc::new(mounts)))
+    Ok(troika_sandbox::select(&config).await?.open(Arc::new(mounts), None))
 }
 
 async fn run(sandbox: &dyn Sandbox, script: String) -> Result<String> {

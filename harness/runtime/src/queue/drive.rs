@@ -42,8 +42,9 @@ impl Queue {
         let Some((_slot, lease)) = self.wait_for_thread(ticket).await? else {
             return Ok(ticket.cancelled.is_cancelled().then_some(RunEnd::Cancelled));
         };
-        // Another process may have finished or replaced it meanwhile.
-        let Some(row) = harness.store().run(&ticket.id).await?.filter(|row| !row.status.is_finished()) else {
+        // Another process may have finished, replaced or adopted it meanwhile.
+        let is_due = |row: &RunRow| !row.status.is_finished() && harness.store().is_own(row);
+        let Some(row) = harness.store().run(&ticket.id).await?.filter(is_due) else {
             return Ok(None);
         };
         let plan = match checked.filter(|plan| Arc::ptr_eq(&plan.settings, &harness.settings())) {
@@ -73,6 +74,8 @@ impl Queue {
         }
         Ok(match handle.outcome().await {
             Outcome::HandedOver if ticket.cancelled.is_cancelled() => Some(RunEnd::Cancelled),
+            // The run is not at fault, and goes on under whoever adopted it.
+            Outcome::Failed { error } if error == Error::LeaseLost.to_string() => None,
             // Storage may be what failed.
             Outcome::Failed { error } if handle.state(|state| state.run.id != ticket.id || state.run.end.is_none()) => {
                 Some(RunEnd::Failed { error })
@@ -98,7 +101,12 @@ impl Queue {
                 () = self.0.closing.cancelled() => return Ok(None),
                 slot = ready => slot.map_err(Error::failed)?,
             };
-            match self.0.harness.store().claim(&ticket.thread).await {
+            let store = self.0.harness.store();
+            if store.has_run_before(&ticket.thread, &ticket.id).await? {
+                pause = POLL;
+                continue;
+            }
+            match store.claim(&ticket.thread).await {
                 Err(StoreError::Busy(_)) => pause = POLL,
                 claimed => return Ok(Some((slot, claimed?))),
             }

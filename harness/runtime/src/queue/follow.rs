@@ -41,7 +41,7 @@ pub struct Follower {
 impl Queue {
     /// Follows any run, past or present, from its first record.
     pub fn follow(&self, run: &RunRow) -> Follower {
-        let live = self.ticket(run).and_then(|ticket| ticket.subscribe());
+        let live = self.ticket(&run.thread, &run.id).and_then(|ticket| ticket.subscribe());
         Follower { behind: true, ..Follower::new(self, &run.thread, &run.id, live) }
     }
 }

@@ -1,16 +1,19 @@
 //! Runs that belong to a server. Each is a row before it starts, waits for its thread and for a slot, can be
 //! [followed](Follower) by anyone at any time, and is carried on by the next server if this one stops.
 
+mod draft;
 mod drive;
 pub(crate) mod earlier;
 mod follow;
 mod order;
+mod replicas;
 mod ticket;
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+pub use draft::Draft;
 pub use earlier::{Earlier, MessageIds};
 pub use follow::{Follower, News};
 pub use order::{Admission, Decision, Order, Strategy};
@@ -70,14 +73,16 @@ struct Lanes {
 impl Lanes {
     fn push(&mut self, ticket: &Arc<Ticket>) {
         let lane = self.by_thread.entry(ticket.thread.clone()).or_default();
-        lane.push_back(ticket.clone());
+        // An adopted run goes ahead of later ones, which are waiting for it.
+        let place = lane.iter().position(|other| other.id > ticket.id).unwrap_or(lane.len());
+        lane.insert(place, ticket.clone());
         lane[0].turn.cancel();
         self.tickets += 1;
     }
 
     fn remove(&mut self, ticket: &Ticket) {
         let Some(lane) = self.by_thread.get_mut(&ticket.thread) else { return };
-        lane.retain(|other| other.id != ticket.id);
+        lane.retain(|other| !std::ptr::eq(&**other, ticket));
         self.tickets -= 1;
         match lane.front() {
             Some(next) => next.turn.cancel(),
@@ -87,19 +92,15 @@ impl Lanes {
 }
 
 impl Queue {
-    /// Carries on every run that an earlier server left unfinished.
+    /// Carries on every run that another server has left unfinished, now and from now on.
     pub async fn open(harness: Harness) -> Result<Self, HarnessError> {
-        let (unfinished, max_runs) =
-            (harness.store().unfinished_admissions().await?, harness.settings().config.server.max_runs);
+        let max_runs = harness.settings().config.server.max_runs;
         let (slots, tasks) = (Semaphore::new(max_runs), TaskTracker::new());
         let (closing, grace_over) = Default::default();
         let queue =
             Self(Arc::new(Shared { harness, lanes: Mutex::default(), slots, max_runs, closing, grace_over, tasks }));
-        for (thread, id) in unfinished {
-            let ticket = Ticket::new(thread, id);
-            queue.lanes().push(&ticket);
-            queue.0.tasks.spawn(queue.clone().drive(ticket, None));
-        }
+        queue.adopt().await?;
+        tokio::spawn(queue.0.closing.clone().run_until_cancelled_owned(queue.clone().cooperate()));
         Ok(queue)
     }
 
@@ -107,12 +108,7 @@ impl Queue {
     pub async fn submit(&self, order: Order) -> Result<(RunRow, Follower), Refusal> {
         let (harness, strategy) = (&self.0.harness, order.admission.strategy);
         let plan = Plan::resolve(harness, &order.thread, order.options.clone(), false).await?;
-        if strategy != Strategy::Enqueue
-            && let Ok(thread) = harness.store().thread(&order.thread).await
-            && harness.store().is_held_elsewhere(&thread).await
-        {
-            return Err(StoreError::Busy(thread.id).into());
-        }
+        let elsewhere = self.rivals(&order.thread, strategy).await?;
         let (ticket, replaced) = self.admit(&order.thread, strategy)?;
         let follower = Follower::from_the_start(self, &ticket);
 
@@ -125,6 +121,9 @@ impl Queue {
                 return drop(stored.send(row));
             }
             replaced.iter().rev().for_each(|earlier| earlier.cancel(strategy == Strategy::Rollback));
+            for run in elsewhere {
+                queue.0.harness.store().request_cancel(&run, strategy == Strategy::Rollback).await.ok();
+            }
             drop((replaced, stored.send(row)));
             queue.drive(ticket, Some(plan)).await;
         });
@@ -154,28 +153,36 @@ impl Queue {
         Ok((ticket, replaced))
     }
 
-    /// Stops one of this server's runs, and with `rollback` undoes what it added to the thread. `false` if it is over,
-    /// or another process's.
-    pub fn cancel(&self, run: &RunRow, rollback: bool) -> bool {
-        self.ticket(run).inspect(|ticket| ticket.cancel(rollback)).is_some()
+    /// Stops a run of any server, and with `rollback` undoes what it added to the thread. `false` if it is over, or
+    /// belongs to a command.
+    pub async fn cancel(&self, run: &RunRow, rollback: bool) -> Result<bool, HarnessError> {
+        let store = self.0.harness.store();
+        match self.ticket(&run.thread, &run.id).filter(|_| store.is_own(run)) {
+            Some(ticket) => ticket.cancel(rollback),
+            None => return Ok(store.request_cancel(&run.id, rollback).await?),
+        }
+        Ok(true)
     }
 
-    /// Stops all of this server's runs on a thread, and returns once they are gone.
-    pub async fn clear(&self, thread: &str) {
+    /// Stops every server's runs on a thread, and returns once this one's are gone and the others have had a moment.
+    pub async fn clear(&self, thread: &str) -> Result<(), HarnessError> {
         let lane = self.lanes().by_thread.get(thread).cloned().unwrap_or_default();
         lane.iter().rev().for_each(|ticket| ticket.cancel(false));
         for ticket in lane {
             ticket.retired.cancelled().await;
         }
+        tokio::time::timeout(START_UP, self.clear_elsewhere(thread)).await.unwrap_or(Ok(()))
     }
 
-    /// As [`RunHandle::steer`](crate::RunHandle::steer). `false` also for a run that is queued or another process's.
+    /// As [`RunHandle::steer`](crate::RunHandle::steer), for a run of any server. `false` also for one that is queued.
     pub async fn steer(&self, run: &RunRow, text: &str) -> Result<bool, HarnessError> {
-        let Some(ticket) = self.ticket(run).filter(|ticket| ticket.turn.is_cancelled()) else { return Ok(false) };
-        let under_way = ticket.retired.run_until_cancelled(ticket.under_way());
-        match tokio::time::timeout(START_UP, under_way).await {
-            Ok(Some(Some(handle))) => Ok(handle.steer(text).await?),
-            _ => Ok(false),
+        let harness = &self.0.harness;
+        match self.ticket(&run.thread, &run.id).filter(|_| harness.store().is_own(run)) {
+            Some(ticket) => ticket.steer(text).await,
+            None => Ok(harness
+                .store()
+                .request_steer(&run.id, &harness.settings().redactor().redact(text), START_UP * 2)
+                .await?),
         }
     }
 
@@ -183,7 +190,7 @@ impl Queue {
     /// nobody to carry it on counts as cancelled.
     pub async fn current(&self, mut run: RunRow) -> Result<RunRow, HarnessError> {
         let store = self.0.harness.store();
-        if let Some(ticket) = self.ticket(&run) {
+        if let Some(ticket) = self.ticket(&run.thread, &run.id) {
             if run.status.is_finished() && ticket.turn.is_cancelled() {
                 run.status = Status::Running;
             }
@@ -213,8 +220,8 @@ impl Queue {
         self.0.tasks.wait().await;
     }
 
-    fn ticket(&self, run: &RunRow) -> Option<Arc<Ticket>> {
-        self.lanes().by_thread.get(&run.thread)?.iter().find(|ticket| ticket.id == run.id).cloned()
+    fn ticket(&self, thread: &str, run: &str) -> Option<Arc<Ticket>> {
+        self.lanes().by_thread.get(thread)?.iter().find(|ticket| ticket.id == run).cloned()
     }
 
     /// The lane is left first, so that whoever hears of the end finds the thread free.

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::{broadcast, watch};
 use troika_core::{CancellationToken, Delta, Event, Record, Scope, Signal};
 
-use crate::RunHandle;
+use super::{Draft, START_UP};
+use crate::{HarnessError, RunHandle};
 
 /// A follower that falls further behind than this catches up from the log.
 const BACKLOG: usize = 256;
@@ -32,6 +33,7 @@ struct Hub {
     last_seq: u64,
     deltas: u64,
     in_reply: bool,
+    draft: Draft,
 }
 
 #[derive(Clone)]
@@ -61,8 +63,22 @@ impl Ticket {
         self.rollback.load(Ordering::SeqCst)
     }
 
-    /// The run's handle, once it can be steered.
-    pub async fn under_way(&self) -> Option<RunHandle> {
+    /// Waits a little for a run that is just starting.
+    pub async fn steer(&self, text: &str) -> Result<bool, HarnessError> {
+        if !self.turn.is_cancelled() {
+            return Ok(false);
+        }
+        match tokio::time::timeout(START_UP, self.retired.run_until_cancelled(self.under_way())).await {
+            Ok(Some(Some(handle))) => Ok(handle.steer(text).await?),
+            _ => Ok(false),
+        }
+    }
+
+    pub fn draft(&self) -> Draft {
+        self.hub().draft.clone()
+    }
+
+    async fn under_way(&self) -> Option<RunHandle> {
         self.begun.cancelled().await;
         self.handle.subscribe().wait_for(Option::is_some).await.ok()?.clone()
     }
@@ -76,6 +92,7 @@ impl Ticket {
 
     pub fn publish(&self, signal: Signal) {
         let mut hub = self.hub();
+        hub.draft.hear(&signal);
         let live = match signal {
             Signal::Record(record) => {
                 hub.last_seq = record.seq;

@@ -154,7 +154,7 @@ async fn closing_or_dropping_ends_everything(config: SandboxConfig) {
 async fn killing_troika_ends_everything_and_leaves_no_litter(config: SandboxConfig) {
     let backend = troika_sandbox::select(&config).await.unwrap();
     if let Ok(script) = std::env::var("CHILD") {
-        backend.open(Arc::new(project(&std::env::current_dir().unwrap()))).exec(command(&script)).await.unwrap();
+        backend.open(Arc::new(project(&std::env::current_dir().unwrap())), None).exec(command(&script)).await.unwrap();
         return;
     }
     let (root, temp, job) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap(), sleeper());

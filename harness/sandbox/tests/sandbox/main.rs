@@ -49,7 +49,11 @@ impl Bench {
         let root = folder.path().canonicalize().unwrap();
         let mut mounts = project(&root);
         arrange(&root, &mut mounts);
-        Self { sandbox: troika_sandbox::select(config).await.unwrap().open(Arc::new(mounts)), root, _folder: folder }
+        Self {
+            sandbox: troika_sandbox::select(config).await.unwrap().open(Arc::new(mounts), None),
+            root,
+            _folder: folder,
+        }
     }
 
     async fn exec(&self, command: Command) -> (String, String, CommandEnd) {

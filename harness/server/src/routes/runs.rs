@@ -87,7 +87,7 @@ async fn get_run(OwnRun(session, run): OwnRun) -> Result<Json<Run>> {
     responses((status = ACCEPTED, description = "It is stopping"), (status = NO_CONTENT, description = "It has stopped")))]
 async fn cancel_run(OwnRun(session, run): OwnRun, params: Params) -> Result<StatusCode> {
     let waits = params.flag("wait")?;
-    session.cancel_run(&run, rollback(&params)?.unwrap_or(false))?;
+    session.cancel_run(&run, rollback(&params)?.unwrap_or(false)).await?;
     if !waits {
         return Ok(StatusCode::ACCEPTED);
     }

@@ -49,7 +49,8 @@ struct Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         if self.cancels {
-            self.session.app.queue.cancel(&self.run, false);
+            let (queue, run) = (self.session.app.queue.clone(), self.run.clone());
+            tokio::spawn(async move { queue.cancel(&run, false).await });
         }
     }
 }
@@ -175,7 +176,9 @@ async fn join_stream(run: OwnRun, params: Params, headers: HeaderMap) -> Result<
 async fn cancel_and_join_stream(run: OwnRun, params: Params, headers: HeaderMap) -> Result<Response> {
     let (modes, cursor, rollback) = (params.words("stream_mode")?, cursor(&headers)?, rollback(&params)?);
     let (watch, follower) = Watch::join(run, &params)?;
-    rollback.map(|rollback| watch.session.app.queue.cancel(&watch.run, rollback));
+    if let Some(rollback) = rollback {
+        watch.session.app.queue.cancel(&watch.run, rollback).await?;
+    }
     Ok(watch.stream(follower, modes, cursor))
 }
 

@@ -119,11 +119,11 @@ impl Session {
         Ok(Run::new(run, total))
     }
 
-    pub fn cancel_run(&self, run: &RunRow, rollback: bool) -> Result<()> {
+    pub async fn cancel_run(&self, run: &RunRow, rollback: bool) -> Result<()> {
         match run.status.is_finished() {
             true => Err(conflict("this run is over, so it cannot be cancelled")),
-            false if self.app.queue.cancel(run, rollback) => Ok(()),
-            false => Err(conflict("this run has just ended, or belongs to another process, which alone can cancel it")),
+            false if self.app.queue.cancel(run, rollback).await? => Ok(()),
+            false => Err(conflict("this run has just ended, or belongs to a command, which alone can cancel it")),
         }
     }
 
@@ -131,7 +131,7 @@ impl Session {
         if text.trim().is_empty() {
             return Err(invalid("`message` is empty"));
         }
-        let late = || conflict("this run is not under way on this server: send the message as a new run");
+        let late = || conflict("this run is not under way: send the message as a new run");
         self.app.queue.steer(run, text).await?.then_some(()).ok_or_else(late)
     }
 

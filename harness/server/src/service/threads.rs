@@ -102,7 +102,7 @@ impl Session {
 
     /// Stops its runs first.
     pub async fn delete_thread(&self, thread: &ThreadRow) -> Result<()> {
-        self.app.queue.clear(&thread.id).await;
+        self.app.queue.clear(&thread.id).await?;
         Ok(self.app.harness.delete_thread(&thread.id).await?)
     }
 

@@ -1,4 +1,4 @@
-//! Opening the database, and bringing its tables up to date.
+//! Opening an SQLite database, and bringing its tables up to date.
 
 use std::fs::File;
 use std::path::Path;
@@ -6,14 +6,7 @@ use std::path::Path;
 use sqlx::any::AnyPoolOptions;
 use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, Connection};
 
-use crate::{Result, StoreError};
-
-/// The format version is the number of these that have been applied. Never edit one that was released.
-const MIGRATIONS: &[&str] = &[
-    include_str!("../migrations/0001_threads.sql"),
-    include_str!("../migrations/0002_memory.sql"),
-    include_str!("../migrations/0003_keys.sql"),
-];
+use crate::{MIGRATIONS, Place, Result, StoreError};
 
 const READERS: u32 = 4;
 const PATIENCE: &str = "PRAGMA busy_timeout = 30000";
@@ -24,7 +17,7 @@ const WRITER_SETTINGS: &str = "PRAGMA synchronous = FULL; PRAGMA foreign_keys = 
 /// The writing connection, and a pool of reading ones.
 pub(crate) async fn connect(file: &Path) -> Result<(AnyConnection, AnyPool)> {
     sqlx::any::install_default_drivers();
-    let failed = |error| StoreError::database(file, &error);
+    let failed = |error| StoreError::database(&Place::File(file.into()), &error);
     let url = url_of(file)?;
     let mut connection = AnyConnection::connect(&url).await.map_err(failed)?;
     sqlx::raw_sql(PATIENCE).execute(&mut connection).await.map_err(failed)?;
@@ -52,8 +45,8 @@ fn url_of(file: &Path) -> Result<String> {
 
 async fn version(connection: &mut AnyConnection, file: &Path) -> Result<usize> {
     let found: sqlx::Result<i64> = sqlx::query_scalar("PRAGMA user_version").fetch_one(connection).await;
-    let found = usize::try_from(found.map_err(|error| StoreError::database(file, &error))?).ok();
-    found.filter(|version| *version <= MIGRATIONS.len()).ok_or_else(|| StoreError::Newer(file.to_owned()))
+    let found = usize::try_from(found.map_err(|error| StoreError::database(&Place::File(file.into()), &error))?).ok();
+    found.filter(|version| *version <= MIGRATIONS.len()).ok_or_else(|| StoreError::Newer(file.display().to_string()))
 }
 
 async fn migrate(connection: &mut AnyConnection, file: &Path) -> Result<()> {
@@ -67,5 +60,5 @@ async fn migrate(connection: &mut AnyConnection, file: &Path) -> Result<()> {
     script.extend(MIGRATIONS.iter().skip(version(connection, file).await?).copied());
     script += &format!("PRAGMA user_version = {}; COMMIT;", MIGRATIONS.len());
     let applied = sqlx::raw_sql(AssertSqlSafe(script)).execute(connection).await;
-    applied.map(drop).map_err(|error| StoreError::database(file, &error))
+    applied.map(drop).map_err(|error| StoreError::database(&Place::File(file.into()), &error))
 }

@@ -1,0 +1,202 @@
+//! Containers on a Docker engine.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use bollard::container::LogOutput;
+use bollard::errors::Error as DockerError;
+use bollard::exec::StartExecResults;
+use bollard::models::{ContainerCreateBody, ExecConfig};
+use bollard::query_parameters::{
+    CreateContainerOptions, CreateImageOptions, ListContainersOptions, RemoveContainerOptions,
+};
+use futures::{StreamExt, stream};
+use serde_json::json;
+use troika_config::SandboxConfig;
+use troika_core::{Delta, Error, Result, Sink, async_trait, paths};
+
+use super::{DESIGN, Design, Engine, INSTALLATION, Piece, Process, THREAD};
+
+const GREETING_LIMIT: Duration = Duration::from_secs(5);
+const POLL: Duration = Duration::from_millis(25);
+const MOST_POLLS: usize = 400;
+const NOT_FOUND: u16 = 404;
+const CONFLICT: u16 = 409;
+
+#[derive(Debug)]
+pub(crate) struct Docker {
+    client: bollard::Docker,
+    cpus: f64,
+}
+
+impl Docker {
+    /// An engine that has been seen to answer.
+    pub async fn connect(config: &SandboxConfig) -> Result<Self> {
+        let desktop =
+            std::env::home_dir().map(|home| home.join(".docker/run/docker.sock")).filter(|socket| socket.exists());
+        let usual = || format!("unix://{}", desktop.unwrap_or("/var/run/docker.sock".into()).display());
+        let host =
+            config.container.docker_host.clone().or_else(|| std::env::var("DOCKER_HOST").ok()).unwrap_or_else(usual);
+        let greet = async {
+            let client = bollard::Docker::connect_with_host(&host)?.negotiate_version().await?;
+            let cpus = client.info().await?.ncpu.unwrap_or(1) as f64;
+            Ok::<_, DockerError>(Self { client, cpus })
+        };
+        let cause = match tokio::time::timeout(GREETING_LIMIT, greet).await {
+            Ok(Ok(docker)) => return Ok(docker),
+            Ok(Err(error)) => crate::causes(&error),
+            Err(_) => "it timed out".into(),
+        };
+        Err(Error::failed(format!(
+            "no Docker engine answers at {host} ({cause}): start it, or set `sandbox.docker_host`"
+        )))
+    }
+
+    async fn pull(&self, image: &str, sink: &Sink) -> Result<()> {
+        // Without a tag, the engine would pull them all.
+        let has_tag = image.rsplit('/').next().is_some_and(|name| name.contains([':', '@']));
+        let from_image = Some(if has_tag { image.to_owned() } else { format!("{image}:latest") });
+        let mut news =
+            self.client.create_image(Some(CreateImageOptions { from_image, ..Default::default() }), None, None);
+        let mut layers = HashMap::new();
+        while let Some(step) = news.next().await {
+            let missing = |error| {
+                Error::failed(format!("the image {image} is missing, and cannot be pulled: {}", crate::causes(&error)))
+            };
+            let step = step.map_err(missing)?;
+            let bytes = step.progress_detail.and_then(|detail| detail.current.zip(detail.total));
+            layers.extend(step.id.zip(bytes).filter(|_| step.status.as_deref() == Some("Downloading")));
+            let (done, total) = layers
+                .values()
+                .fold((0, 0), |sum, layer| (sum.0 + layer.0.unsigned_abs(), sum.1 + layer.1.unsigned_abs()));
+            sink.send(Delta::Progress { what: format!("Pulling {image}"), done, total });
+        }
+        Ok(())
+    }
+
+    fn body(&self, design: &Design) -> Result<ContainerCreateBody> {
+        let (limits, (user, group)) = (&design.config.container, design.layout.user);
+        let mount = |bind: &super::layout::Bind| {
+            let (host, path) = (bind.host.to_string_lossy(), bind.path.to_string_lossy());
+            json!({"Type": "bind", "Source": host, "Target": path, "ReadOnly": !bind.writable})
+        };
+        let body = json!({
+            "Image": limits.image,
+            "Entrypoint": design.command(),
+            "User": format!("{user}:{group}"),
+            "WorkingDir": paths::WORKSPACE,
+            "Healthcheck": {"Test": ["NONE"]},
+            "Labels": {INSTALLATION: super::installation(&design.tenant.home), THREAD: design.tenant.thread, DESIGN: design.hash()},
+            "HostConfig": {
+                "AutoRemove": true,
+                "CapDrop": ["ALL"],
+                "SecurityOpt": ["no-new-privileges"],
+                "ReadonlyRootfs": true,
+                "Tmpfs": {"/tmp": "exec,mode=1777"},
+                "NetworkMode": if design.config.network { "default" } else { "none" },
+                "Memory": limits.memory_mib << 20,
+                "MemorySwap": limits.memory_mib << 20,
+                "NanoCpus": (limits.cpus.min(self.cpus) * 1e9) as u64,
+                "PidsLimit": limits.pids,
+                "Mounts": design.layout.binds.iter().map(mount).collect::<Vec<_>>(),
+            },
+        });
+        serde_json::from_value(body).map_err(Error::failed)
+    }
+}
+
+#[async_trait]
+impl Engine for Docker {
+    fn name(&self) -> &'static str {
+        "docker"
+    }
+
+    async fn ensure(&self, design: &Design<'_>, sink: &Sink) -> Result<()> {
+        let (name, image) = (design.tenant.container(), &design.config.container.image);
+        if let Ok(found) = self.client.inspect_container(&name, None).await {
+            let hash = found.config.and_then(|config| config.labels?.remove(DESIGN));
+            if found.state.is_some_and(|state| state.running == Some(true)) && hash == Some(design.hash()) {
+                return Ok(());
+            }
+            self.remove(&name).await?;
+        }
+        if self.client.inspect_image(image).await.is_err_and(|error| has_status(&error, NOT_FOUND)) {
+            self.pull(image, sink).await?;
+        }
+        let options = CreateContainerOptions { name: Some(name.clone()), ..Default::default() };
+        self.client.create_container(Some(options), self.body(design)?).await.map_err(failed("create a container"))?;
+        self.client.start_container(&name, None).await.map_err(failed(format!("start {image}, which must have bash")))
+    }
+
+    async fn exec(&self, container: &str, arguments: Vec<String>) -> Result<Process> {
+        let (yes, client) = (Some(true), self.client.clone());
+        let config = ExecConfig {
+            cmd: Some(arguments),
+            attach_stdin: yes,
+            attach_stdout: yes,
+            attach_stderr: yes,
+            ..Default::default()
+        };
+        let id = client.create_exec(container, config).await.map_err(failed("run a command"))?.id;
+        let StartExecResults::Attached { output, input } =
+            client.start_exec(&id, None).await.map_err(failed("run a command"))?
+        else {
+            return Err(Error::failed("Docker did not attach to the command"));
+        };
+        let pieces = output.map(|piece| match piece.ok()? {
+            LogOutput::StdErr { message } => Some(Piece::Err(message.into())),
+            other => Some(Piece::Out(other.into_bytes().into())),
+        });
+        let exit = async move {
+            for _ in 0..MOST_POLLS {
+                let found = client.inspect_exec(&id).await.ok()?;
+                if found.running != Some(true) {
+                    return Some(Piece::Exit(found.exit_code?.try_into().ok()?));
+                }
+                tokio::time::sleep(POLL).await;
+            }
+            None
+        };
+        let output = pieces.chain(stream::once(exit)).take_while(|piece| std::future::ready(piece.is_some()));
+        Ok(Process { input, output: output.filter_map(std::future::ready).fuse().boxed() })
+    }
+
+    async fn obituary(&self, container: &str) -> Option<String> {
+        match self.client.inspect_container(container, None).await {
+            Ok(found) => found.state.filter(|state| state.running != Some(true)).map(|state| match state.oom_killed {
+                Some(true) => "it ran out of memory (sandbox.memory_mib)".into(),
+                _ => "its container was stopped".into(),
+            }),
+            Err(error) if has_status(&error, NOT_FOUND) => Some("its container was removed".into()),
+            Err(error) => Some(format!("the Docker engine does not answer ({})", crate::causes(&error))),
+        }
+    }
+
+    async fn remove(&self, container: &str) -> Result<()> {
+        for _ in 0..MOST_POLLS {
+            let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
+            match self.client.remove_container(container, Some(options)).await {
+                // The engine is removing it already.
+                Err(error) if has_status(&error, CONFLICT) => tokio::time::sleep(POLL).await,
+                Err(error) if has_status(&error, NOT_FOUND) => break,
+                outcome => return outcome.map_err(failed("remove a container")),
+            }
+        }
+        Ok(())
+    }
+
+    async fn threads(&self, installation: &str) -> Result<Vec<String>> {
+        let filters = Some([("label".into(), vec![format!("{INSTALLATION}={installation}")])].into());
+        let found =
+            self.client.list_containers(Some(ListContainersOptions { all: true, filters, ..Default::default() })).await;
+        Ok(found.map_err(failed("list containers"))?.into_iter().filter_map(|one| one.labels?.remove(THREAD)).collect())
+    }
+}
+
+fn has_status(error: &DockerError, status: u16) -> bool {
+    matches!(error, DockerError::DockerResponseServerError { status_code, .. } if *status_code == status)
+}
+
+fn failed(what: impl std::fmt::Display) -> impl FnOnce(DockerError) -> Error {
+    move |error| Error::failed(format!("Docker cannot {what}: {}", crate::causes(&error)))
+}
