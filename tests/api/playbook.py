@@ -9,6 +9,8 @@ import json
 import threading
 from collections import defaultdict
 
+FACT = "The Bay of Fundy has the highest tides in the world, of up to sixteen metres."
+
 
 def plan(*steps):
     return "PLAN" + json.dumps(steps)
@@ -29,6 +31,23 @@ def together(*steps):
 
 def delegates(*steps):
     return uses("task", description="A part", prompt=plan(*steps), subagent_type="general-purpose")
+
+
+def researches(request):
+    """An `aside` that plays the parts of both research methods, which it tells apart by their instructions."""
+    text = "\n".join(map(text_of, request["messages"]))
+    titles = ["Find the records", "Check the Moon" if "the Moon" in text else "Check the causes", "Compare"]
+    parts = {
+        "You decide whether": {"route": "research", "reply": ""},
+        "You plan research": {
+            "steps": [{"title": title, "description": "Look.", "type": "analysis"} for title in titles]
+        },
+        "You are about to": {"questions": []},
+        "You choose web searches": {"queries": [{"query": "tides", "goal": "Learn."}]},
+        "You extract evidence": {"learnings": [{"quote": FACT, "claim": "Fundy leads."}], "follow_ups": []},
+    }
+    part = next((part for start, part in parts.items() if text.startswith(start)), None)
+    return says(json.dumps(part) if part else "# Tides\n\nThe highest are in the Bay of Fundy [1].")
 
 
 def flaw_in(messages):
@@ -67,12 +86,14 @@ def next_step(request):
 
 
 class Playbook:
-    def __init__(self, remember=True):
+    def __init__(self, remember=True, host="127.0.0.1"):
         self.requests, self.flaws, self.remember = [], [], remember
+        # Answers the requests that offer no tools, such as for memory or research.
+        self.aside = None
         self.gates, self.already_cut = defaultdict(asyncio.Event), set()
         self.loop = asyncio.new_event_loop()
-        self.server = self.loop.run_until_complete(asyncio.start_server(self.attend, "127.0.0.1", 0, backlog=2048))
-        self.url = f"http://127.0.0.1:{self.server.sockets[0].getsockname()[1]}/v1"
+        self.server = self.loop.run_until_complete(asyncio.start_server(self.attend, host, 0, backlog=2048))
+        self.url = f"http://{host}:{self.server.sockets[0].getsockname()[1]}/v1"
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
 
     def open(self, gate):
@@ -82,9 +103,15 @@ class Playbook:
         """All the text of the latest request."""
         return "\n".join(map(text_of, self.requests[-1]["messages"]))
 
+    def tools(self):
+        """The names of the tools in the latest request."""
+        return [tool["function"]["name"] for tool in self.requests[-1].get("tools", [])]
+
     async def attend(self, reader, writer):
         try:
             head = (await reader.readuntil(b"\r\n\r\n")).lower()
+            if head.startswith(b"get "):
+                return writer.write(self.web(head.split()[1].decode()))
             request = json.loads(await reader.readexactly(int(head.split(b"content-length:")[1].split()[0])))
             await self.answer(request, writer)
             await writer.drain()
@@ -93,10 +120,18 @@ class Playbook:
         finally:
             writer.close()
 
+    def web(self, path):
+        """It is also a search engine, which finds one page."""
+        hit = {"url": f"{self.url}/tides", "title": "Tides", "content": FACT}
+        kind, body = ("application/json", json.dumps({"results": [hit]})) if "search" in path else ("text/plain", FACT)
+        return f"HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\nconnection: close\r\n\r\n{body}".encode()
+
     async def answer(self, request, writer):
         if self.remember:
             self.requests.append(request)
         step, flaw = next_step(request), flaw_in(request["messages"])
+        if self.aside and "tools" not in request:
+            step = self.aside(request)
         if flaw:
             self.flaws.append(flaw)
         if refusal := flaw or step.get("refuses"):
@@ -112,11 +147,14 @@ class Playbook:
         if (cut := step.get("cut")) and cut not in self.already_cut:
             self.already_cut.add(cut)
             return send({"content": cut})
+        if "thinks" in step:
+            send({"reasoning_content": step["thinks"]})
         pieces = step.get("pieces", []) * step.get("times", 1)
         for index, piece in enumerate(pieces, 1):
             if index == len(pieces) and "hold" in step:
                 await self.gates[step["hold"]].wait()
             send({"content": piece})
+            await asyncio.sleep(step.get("pace", 0))
             await writer.drain()
         for index, (name, arguments) in enumerate(step.get("calls", [])):
             function = {"name": name, "arguments": json.dumps(arguments)}

@@ -56,12 +56,35 @@ class Site:
             "models": [entry | {"name": name, "model": name} for name in ("first", "second")],
             "memory": {"enabled": False},
             "retry": {"first_delay_seconds": 0.01},
+            "web": {"search": {"provider": "searxng", "base_url": model.url}, "allow_private_addresses": True},
         }
-        (self.root / "config.yaml").write_text(json.dumps(usual | settings))
+        self.settings, self.env = usual | settings, {"DOCKER_HOST": f"unix://{self.root}/no-engine"}
+        self.write("config.yaml", self.settings)
+
+    def write(self, path, content):
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_text(content if isinstance(content, str) else json.dumps(content))
+
+    def add_skill(self, name, description, more="", body="Work carefully."):
+        self.write(
+            f"skills/custom/{name}/SKILL.md", f"---\nname: {name}\ndescription: {description}\n{more}\n---\n{body}\n"
+        )
+
+    def results(self, *steps, thread=None, role="lead_agent", **options):
+        """The tool results of a run in which the model takes `steps`."""
+        messages = self.sdk.runs.wait(thread or self.thread(), role, input=asking(*steps), **options)["messages"]
+        start = max(index for index, message in enumerate(messages) if message["type"] == "human")
+        return [message["content"] for message in messages[start:] if message["type"] == "tool"]
 
     def spawn(self, *arguments, **options):
         env = {"PATH": os.environ["PATH"], "HOME": str(self.root), "TROIKA_TRUST": "1", "MODEL_KEY": MODEL_KEY}
-        options |= {"cwd": self.root, "env": env, "stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True}
+        options |= {
+            "cwd": self.root,
+            "env": env | self.env,
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "text": True,
+        }
         self.processes.append(subprocess.Popen([BINARY, *arguments], **options))
         return self.processes[-1]
 
@@ -71,14 +94,14 @@ class Site:
         assert process.returncode == status
         return output.strip()
 
-    def launch(self, *arguments):
+    def launch(self, *arguments, **options):
         """Starts the server, on the port that it had before if it had one."""
-        self.server = self.spawn("serve", "--json", "--port", str(self.port), *arguments)
+        self.server = self.spawn("serve", "--json", "--port", str(self.port), *arguments, **options)
         self.port = int(json.loads(self.server.stdout.readline())["url"].rpartition(":")[2])
         self.url = f"http://127.0.0.1:{self.port}"
 
-    def serve(self, *arguments):
-        self.launch(*arguments)
+    def serve(self, *arguments, **options):
+        self.launch(*arguments, **options)
         self.http, self.sdk = self.http_as(None), self.sdk_as(None)
         return self
 
@@ -102,3 +125,4 @@ class Site:
         for process in self.processes:
             process.kill()
             process.communicate()
+        self.processes.clear()

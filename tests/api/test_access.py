@@ -17,6 +17,8 @@ BODIES = {
     "path}": {"content": "x", "expected_sha256": "0"},
     "facts|fact_id}": {"content": "x"},
     "agents|agent_name}": {"name": "new", "soul": "x"},
+    "skill_name}": {"enabled": False},
+    "install": {"thread_id": "alices", "path": "mnt/user-data/uploads/a.txt"},
 }
 
 
@@ -90,10 +92,10 @@ def test_no_route_gives_another_user_anything(new_site, model, gate, prefix):
     run = alice.post(f"{own}/runs", json={"input": asking(says(SECRET, hold=gate))}).json()
     until(lambda: model.requests)
     ids = run | {"checkpoint_id": 1, "fact_id": fact["id"], "filename": "a.txt", "path": "mnt/user-data/uploads/a.txt"}
-    ids |= {"assistant_id": "shared", "agent_name": "shared", "model_name": "first"}
+    ids |= {"assistant_id": "shared", "agent_name": "shared", "model_name": "first", "skill_name": "code-review"}
 
     def all_of_hers():
-        urls = [own, f"{own}/runs", f"{own}/uploads/list", "/api/memory", "/api/agents"]
+        urls = [own, f"{own}/runs", f"{own}/uploads/list", "/api/memory", "/api/agents", "/api/skills"]
         return [alice.get(url).raise_for_status().json() for url in urls]
 
     before, routes = all_of_hers(), operations(site)
@@ -101,6 +103,8 @@ def test_no_route_gives_another_user_anything(new_site, model, gate, prefix):
     for method, path in routes:
         url = path.format(**ids).replace("/api/", prefix)
         body = next((body for end, body in BODIES.items() if re.search(f"({end})$", path)), {})
+        if path.endswith("/mcp/config"):
+            body = {"mcp_servers": {}} if method == "PUT" else {"server_name": "x", "enabled": True}
         if path.startswith("/api/runs"):
             body = body | {"config": {"configurable": {"thread_id": "alices"}}}
         assert site.http.request(method, url, json=body).status_code == 401, url
@@ -108,10 +112,12 @@ def test_no_route_gives_another_user_anything(new_site, model, gate, prefix):
         assert SECRET not in response.text, url
         if re.search("{thread_id}|{fact_id}|^/api/runs", path):
             assert response.status_code == 404, url
-        elif path.startswith("/api/agents") and method != "GET":
+        elif path.startswith("/api/mcp") or (path.startswith(("/api/agents", "/api/skills")) and method != "GET"):
             assert response.status_code == 403, url
         else:
-            assert response.status_code == 200 or path.endswith(("/check", "/import")), url
+            assert response.status_code == 200 or path.endswith(
+                ("/check", "/import", "/research", "/generate-report")
+            ), url
     assert bob.post("/api/threads", json={"thread_id": "alices"}).status_code == 409
     bob.post("/api/threads", json={"thread_id": "bobs"})
     assert bob.post(f"/api/threads/bobs/runs/{run['run_id']}/cancel").status_code == 404

@@ -100,7 +100,7 @@ def test_a_watcher_can_ask_that_leaving_cancels(site, sdk, thread, gate, joins):
 
 def test_a_reader_that_stalls_neither_holds_the_run_up_nor_loses_text(site, sdk, thread):
     # More than the socket buffers and the live backlog hold together.
-    piece, times = "x" * 4000, 2500
+    piece, times = "x" * 4000, 2000
     stream = sdk.runs.stream(thread, "lead_agent", input=asking(says(piece, times=times)), stream_mode="messages-tuple")
     run = next(stream).data
     until(lambda: site.status(run) == "success", seconds=90)

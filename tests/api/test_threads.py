@@ -12,7 +12,8 @@ from site_under_test import OUTPUTS, answers, asking, kinds
 def test_each_role_is_an_assistant(site, prefix):
     assistants = get_sync_client(url=site.url + prefix, api_key=None).assistants
     names = [assistant["assistant_id"] for assistant in assistants.search(limit=100)]
-    assert names == ["lead_agent", *(role["name"] for role in site.http.get("/api/agents").json()["agents"])]
+    roles = [role["name"] for role in site.http.get("/api/agents").json()["agents"]]
+    assert names == ["lead_agent", *roles, "research_plan", "research_tree"]
     assert assistants.count() == len(names) > 1
     assert assistants.get(names[1])["name"] == names[1]
     assert assistants.search(name="LEAD", select=["name"]) == [{"name": "lead_agent"}]

@@ -90,7 +90,9 @@ async def crowd(scratch: Path, model: Model) -> None:
     for count in (200, 2_000):
         project = Project(scratch, model, USUAL_WINDOW)
         async with project.serving():
-            took = await timed(asyncio.gather(*(project.wait_for_run("PLAN read 5 0.2", f"t{n}") for n in range(count))))
+            took = await timed(
+                asyncio.gather(*(project.wait_for_run("PLAN read 5 0.2", f"t{n}") for n in range(count)))
+            )
             print(f"{count} runs at once: {took:.2f} s, no failure, peak {memory(project.pid, 'VmHWM') / MB:.0f} MB")
 
 
@@ -102,7 +104,9 @@ async def threads(scratch: Path, model: Model) -> None:
     async with project.serving():
         opening = [await timed(project.call("GET", f"/api/threads/t{n * 499}/state")) for n in range(21)]
         listing = [await timed(project.call("POST", "/api/threads/search", {"limit": 50})) for _ in range(21)]
-    print(f"of 10000 threads, opening one: {median(opening) * 1000:.1f} ms; listing 50: {median(listing) * 1000:.1f} ms")
+    print(
+        f"of 10000 threads, opening one: {median(opening) * 1000:.1f} ms; listing 50: {median(listing) * 1000:.1f} ms"
+    )
 
 
 MEASURES: list[Callable[[Path, Model], Awaitable[None]]] = [steps, peer, long_run, fan_out, launch, crowd, threads]

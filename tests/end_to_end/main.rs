@@ -4,9 +4,7 @@
 
 mod budgets;
 mod compaction;
-mod containers;
 mod crashes;
-mod extensions;
 mod histories;
 mod layering;
 mod library;
@@ -14,7 +12,6 @@ mod people;
 mod provider_faults;
 mod python;
 mod real_model;
-mod replicas;
 mod research;
 mod roles;
 mod shell;

@@ -65,7 +65,9 @@ impl Settings {
                 }
             }
             let key = SERVER_LISTS.into_iter().find(|key| root.get(key).is_some()).unwrap_or(SERVER_LISTS[0]);
-            root.as_object_mut().map(|root| root.retain(|name, _| name == key || !SERVER_LISTS.contains(&&**name)));
+            if let Some(fields) = root.as_object_mut() {
+                fields.retain(|name, _| name == key || !SERVER_LISTS.contains(&&**name));
+            }
             root[key] = entries.into();
             let extensions = self.check(root)?;
             let mut changed = extensions.mcp_servers.iter().filter(|(name, _)| root[key][*name] != before[*name]);

@@ -15,7 +15,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let command = Command { script: "true".into(), owner: Scope::Lead, timeout, cancel };
     let mut steps = ["first command", "next command", "close"].map(|name| (name, Vec::new()));
     for _ in 0..31 {
-        let sandbox = backend.open(Arc::new(mounts.clone()));
+        let sandbox = backend.open(Arc::new(mounts.clone()), None);
         for (name, times) in &mut steps {
             let start = Instant::now();
             match *name {

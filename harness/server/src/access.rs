@@ -16,6 +16,8 @@ use crate::error::{ApiError, Result, forbidden};
 use crate::service::{App, Session};
 
 pub(crate) const KEY_HEADER: &str = "x-api-key";
+/// How the web UI sends the key. Other sites cannot use it, as their `Origin` is refused.
+pub(crate) const KEY_COOKIE: &str = "troika_key";
 
 pub(crate) struct Gate {
     on_loopback: bool,
@@ -86,15 +88,23 @@ pub(crate) async fn check_site(State(app): State<App>, request: Request, next: N
 
 /// Gives the request its [`Session`].
 pub(crate) async fn sign_in(State(app): State<App>, mut request: Request, next: Next) -> Result<Response> {
-    let bearer = text(request.headers(), header::AUTHORIZATION).split_once(' ');
+    let session = session(app, request.headers()).await?;
+    request.extensions_mut().insert(session);
+    Ok(next.run(request).await)
+}
+
+pub(crate) async fn session(app: App, headers: &HeaderMap) -> Result<Session> {
+    let bearer = text(headers, header::AUTHORIZATION).split_once(' ');
     let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, key)| key.trim());
+    let why_keys = app.gate.why_keys(&app.harness.settings().config);
+    // Cookies know no ports, so one may be meant for another server on this machine.
+    let remembered = cookie(headers, KEY_COOKIE).filter(|_| why_keys.is_some()).unwrap_or_default();
     // LangGraph's clients send whatever LangSmith key is in their environment, which is not meant for this server.
-    let offered = [text(request.headers(), HeaderName::from_static(KEY_HEADER)), bearer];
-    let key = offered.into_iter().find(|key| key.starts_with(KeyRow::PREFIX)).map(str::to_owned);
+    let offered = [text(headers, HeaderName::from_static(KEY_HEADER)), bearer, remembered];
     let refuse = |detail: String| ApiError::new(StatusCode::UNAUTHORIZED, detail);
-    let (user, admin) = match (key, app.gate.why_keys(&app.harness.settings().config)) {
+    let (user, admin) = match (offered.into_iter().find(|key| key.starts_with(KeyRow::PREFIX)), why_keys) {
         (Some(key), _) => {
-            let found = app.harness.store().find_key(&key).await?;
+            let found = app.harness.store().find_key(key).await?;
             found.map(|key| (key.name, key.admin)).ok_or_else(|| refuse("this key is unknown or revoked".into()))?
         }
         (None, Some(reason)) => {
@@ -103,10 +113,15 @@ pub(crate) async fn sign_in(State(app): State<App>, mut request: Request, next: 
         }
         (None, None) => (DEFAULT_OWNER.to_owned(), true),
     };
-    request.extensions_mut().insert(Session { app, user, admin });
-    Ok(next.run(request).await)
+    Ok(Session { app, user, admin })
 }
 
-fn text(headers: &HeaderMap, name: HeaderName) -> &str {
+pub(crate) fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    let pairs =
+        headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok()).flat_map(|line| line.split(';'));
+    pairs.filter_map(|pair| pair.trim().split_once('=')).find(|(key, _)| *key == name).map(|(_, value)| value)
+}
+
+pub(crate) fn text(headers: &HeaderMap, name: HeaderName) -> &str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }

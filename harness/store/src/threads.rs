@@ -66,6 +66,14 @@ impl Store {
         self.select(sql!(page, owner, limit, offset), ThreadRow::read).await
     }
 
+    /// As [`Self::threads`], of those whose title holds `words`, in any case.
+    pub async fn threads_titled(&self, owner: &str, words: &str, limit: u64) -> Result<Vec<ThreadRow>> {
+        let page = "SELECT * FROM threads WHERE owner = $1 AND LOWER(COALESCE(title, '')) LIKE LOWER($2) ESCAPE '!'
+            ORDER BY updated_at DESC, id DESC LIMIT $3";
+        let words = troika_core::text::head(words, 1_000).replace('!', "!!").replace('%', "!%").replace('_', "!_");
+        self.select(sql!(page, owner, format!("%{words}%"), limit), ThreadRow::read).await
+    }
+
     /// Sets some keys of the thread's metadata. Says `false`, and changes nothing, if it would outgrow `most_bytes`.
     pub async fn merge_metadata(&self, id: &str, changes: &Map<String, Value>, most_bytes: usize) -> Result<bool> {
         loop {

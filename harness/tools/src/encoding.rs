@@ -37,6 +37,13 @@ pub(crate) fn detect(mut file: &File) -> io::Result<&'static Encoding> {
     Ok(encoding)
 }
 
+/// The text in the first `most` bytes of `file`, in whatever encoding it has. It blocks on the disk.
+pub fn read_text(file: &File, most: u64) -> io::Result<String> {
+    let (encoding, mut bytes) = (detect(file)?, Vec::new());
+    file.take(most).read_to_end(&mut bytes)?;
+    Ok(encoding.decode(&bytes).0.into_owned())
+}
+
 /// Latin text in UTF-16 has a zero in every other byte.
 fn bare_utf16(sample: &[u8]) -> Option<&'static Encoding> {
     [UTF_16LE, UTF_16BE].into_iter().find(|encoding| {

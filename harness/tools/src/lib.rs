@@ -19,6 +19,7 @@ use troika_config::SandboxConfig;
 use troika_core::Tool;
 
 pub use crate::arguments::arguments;
+pub use crate::encoding::read_text;
 pub use crate::image::image_type;
 
 /// The shell and file tools. `vision` adds `view_image`.

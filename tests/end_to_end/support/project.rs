@@ -78,9 +78,14 @@ impl Project {
         fs::read_to_string(self.path(".troika/threads/t/user-data/workspace").join(name)).unwrap_or_default()
     }
 
-    pub fn environment(&self) -> [(&'static str, String); 3] {
+    pub fn environment(&self) -> [(&'static str, String); 4] {
         let home = self.home.path().display().to_string();
-        [("PATH", std::env::var("PATH").unwrap()), ("HOME", home), ("TROIKA_TRUST", "1".into())]
+        [
+            ("PATH", std::env::var("PATH").unwrap()),
+            ("HOME", home),
+            ("TROIKA_TRUST", "1".into()),
+            ("DOCKER_HOST", "unix:///nonexistent".into()),
+        ]
     }
 
     pub fn command(&self, program: &str) -> Command {

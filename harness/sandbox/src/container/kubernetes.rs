@@ -42,17 +42,20 @@ impl Kubernetes {
             None => Config::infer().await.map_err(|error| unusable(&error))?,
         };
         cluster.connect_timeout = Some(CONNECT_LIMIT);
-        let (namespace, address) = (
-            config.kubernetes.namespace.clone().unwrap_or(cluster.default_namespace.clone()),
-            cluster.cluster_url.clone(),
-        );
-        let pods = Api::namespaced(cluster.try_into().map_err(|error: kube::Error| unusable(&error))?, &namespace);
-        let cause = match tokio::time::timeout(CONNECT_LIMIT, pods.get_opt("troika")).await {
-            Ok(Ok(_)) => return Ok(Self(pods)),
-            Ok(Err(error)) => explain(&error),
-            Err(_) => "it timed out".into(),
+        let namespace = config.kubernetes.namespace.as_ref().unwrap_or(&cluster.default_namespace);
+        let greet = async |client: kube::Result<kube::Client>| {
+            let pods = Api::<Pod>::namespaced(client.map_err(|error| explain(&error))?, namespace);
+            let found =
+                tokio::time::timeout(CONNECT_LIMIT, pods.get_opt("troika")).await.map_err(|_| "it timed out")?;
+            found.map(|_| Self(pods)).map_err(|error| explain(&error))
         };
-        Err(Error::failed(format!("the Kubernetes cluster at {address} cannot be used: {cause}")))
+        let greeted = match greet(cluster.clone().try_into()).await {
+            Err(cause) if cause.contains("CaUsedAsEndEntity") => greet(super::pinned::client(&cluster)).await,
+            greeted => greeted,
+        };
+        greeted.map_err(|cause| {
+            Error::failed(format!("the Kubernetes cluster at {} cannot be used: {cause}", cluster.cluster_url))
+        })
     }
 
     async fn pod(&self, name: &str) -> Result<Option<Value>> {

@@ -4,6 +4,7 @@ mod docker;
 mod kubernetes;
 mod layout;
 mod lending;
+mod pinned;
 mod session;
 
 use std::path::PathBuf;

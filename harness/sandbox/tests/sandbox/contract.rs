@@ -4,17 +4,17 @@ use super::*;
 
 macro_rules! on_every_back_end {
     ($($test:ident),* $(,)?) => {
-        mod local {
+        on_every_back_end!(@ local, Local, cfg(test), $($test)*);
+        on_every_back_end!(@ bubblewrap, Bubblewrap, ignore = "needs bubblewrap", $($test)*);
+        on_every_back_end!(@ real_container_docker, Docker, ignore = "needs tests/services/docker", $($test)*);
+        on_every_back_end!(@ real_container_kubernetes, Kubernetes, ignore = "needs tests/services/kubernetes", $($test)*);
+    };
+    (@ $name:ident, $provider:ident, $when:meta, $($test:ident)*) => {
+        mod $name {
             $(#[tokio::test]
+            #[$when]
             async fn $test() {
-                super::$test(crate::config(crate::SandboxProvider::Local)).await;
-            })*
-        }
-        mod bubblewrap {
-            $(#[tokio::test]
-            #[ignore = "needs bubblewrap"]
-            async fn $test() {
-                super::$test(crate::config(crate::SandboxProvider::Bubblewrap)).await;
+                super::$test(crate::config(crate::SandboxProvider::$provider)).await;
             })*
         }
     };
@@ -158,13 +158,21 @@ async fn killing_troika_ends_everything_and_leaves_no_litter(config: SandboxConf
         return;
     }
     let (root, temp, job) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap(), sleeper());
-    let name = format!("contract::{}::killing_troika_ends_everything_and_leaves_no_litter", backend.name());
+    let name = std::thread::current().name().unwrap().to_owned();
     let mut troika = child_test(&name, format!("{} wait", escapees(&job)));
     let mut troika = troika.current_dir(&root).env("TMPDIR", temp.path()).spawn().unwrap();
     eventually("the jobs start", || running(&job) == 4).await;
     let private = temp.path().join(&names(temp.path())[0]);
     troika.kill().await.unwrap();
-    eventually("all is gone", || running(&job) + names(root.path()).len() + names(&private).len() == 0).await;
+    eventually("the jobs end", || running(&job) == 0).await;
+    // Nothing outlives Troika on the host to tidy up after a container, so the next run does.
+    if matches!(backend.name(), "docker" | "kubernetes") {
+        let next = backend.open(Arc::new(project(root.path())), None);
+        next.exec(command("true")).await.unwrap();
+        next.close().await;
+        return assert_eq!(names(root.path()), [""; 0]);
+    }
+    eventually("all is gone", || names(root.path()).len() + names(&private).len() == 0).await;
 }
 
 async fn huge_endless_and_binary_output_is_bounded(config: SandboxConfig) {

@@ -16,6 +16,11 @@ use troika_core::{CancellationToken, Command, CommandEnd, Mount, Mounts, Sandbox
 fn config(provider: SandboxProvider) -> SandboxConfig {
     let mut config = SandboxConfig::default();
     (config.provider, config.allow_host_bash) = (provider, true);
+    // Never the engine or cluster that this machine may have.
+    let given = |name| std::env::var(name).unwrap_or("unix:///nonexistent".into());
+    config.container.docker_host = Some(given("TROIKA_TEST_DOCKER_HOST"));
+    config.kubernetes.kubeconfig = Some(given("TROIKA_TEST_KUBECONFIG").into());
+    config.container.image = "localhost/troika-test:1".into();
     config
 }
 

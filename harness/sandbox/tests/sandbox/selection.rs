@@ -24,7 +24,9 @@ async fn without_a_working_bubblewrap_nothing_falls_back_silently() {
 
 #[tokio::test]
 async fn unusable_settings_are_errors() {
-    assert!(select(&config(SandboxProvider::Docker)).await.unwrap_err().to_string().contains("no docker sandbox"));
+    let mut absent = config(SandboxProvider::Docker);
+    absent.container.docker_host = Some("unix:///nonexistent".into());
+    assert!(select(&absent).await.unwrap_err().to_string().contains("no Docker engine answers"));
     let mut config = config(SandboxProvider::Local);
     config.environment.insert("A-B".into(), "x".to_owned().into());
     assert!(select(&config).await.unwrap_err().to_string().contains("A-B"));

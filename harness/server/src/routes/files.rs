@@ -35,9 +35,17 @@ pub(super) fn routes() -> Routes {
 
 fn show(thread: &str, file: &Uploaded) -> Value {
     let path = file.path();
-    let url = format!("/api/threads/{thread}/artifacts{}", path.split('/').map(escaped).collect::<Vec<_>>().join("/"));
+    let url = artifact_url(thread, &path);
     let modified = file.modified.as_second();
     json!({"filename": file.name, "size": file.size, "path": path, "virtual_path": path, "artifact_url": url, "modified": modified})
+}
+
+pub(crate) fn artifact_url(thread: &str, path: &str) -> String {
+    format!("/api/threads/{thread}/artifacts{}", escaped_path(path))
+}
+
+pub(crate) fn escaped_path(path: &str) -> String {
+    path.split('/').map(escaped).collect::<Vec<_>>().join("/")
 }
 
 fn escaped(text: &str) -> String {

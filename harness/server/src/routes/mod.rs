@@ -2,7 +2,7 @@
 
 mod agents;
 mod assistants;
-mod files;
+pub(crate) mod files;
 mod health;
 mod mcp;
 mod memory;
@@ -73,10 +73,10 @@ fn no_route(status: StatusCode, method: Method, OriginalUri(uri): OriginalUri) -
 }
 
 /// The values in a route's path.
-struct Segments(RawPathParams);
+pub(crate) struct Segments(RawPathParams);
 
 impl Segments {
-    fn get(&self, name: &str) -> Result<&str> {
+    pub fn get(&self, name: &str) -> Result<&str> {
         let found = self.0.iter().find(|(key, _)| *key == name);
         found.map(|(_, value)| value).ok_or_else(|| internal(format!("this route has no {{{name}}}")))
     }
@@ -92,7 +92,7 @@ impl FromRequestParts<App> for Segments {
 }
 
 /// The caller's own thread `{thread_id}`.
-struct OwnThread(Session, ThreadRow);
+pub(crate) struct OwnThread(pub Session, pub ThreadRow);
 
 impl FromRequestParts<App> for OwnThread {
     type Rejection = ApiError;

@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 
 use super::{OwnThread, Routes};
 use crate::error::{Result, conflict};
-use crate::extract::Body;
+use crate::extract::{Body, Params};
 use crate::service::Session;
 use crate::wire::thread::{Thread, ThreadSearch};
 use crate::wire::{self, Fields};
@@ -98,10 +98,11 @@ async fn delete_thread(OwnThread(session, thread): OwnThread) -> Result<Json<Val
     Ok(Json(json!({"success": true, "message": format!("Deleted thread {}", thread.id)})))
 }
 
-/// Forks a thread with its files.
-#[utoipa::path(post, path = "/threads/{thread_id}/copy", responses((status = OK, body = Thread)))]
-async fn copy_thread(OwnThread(session, thread): OwnThread) -> Result<Json<Thread>> {
-    session.show_thread(session.copy_thread(thread).await?).await.map(Json)
+/// Forks a thread, whole or up to a checkpoint, with its files as they are now.
+#[utoipa::path(post, path = "/threads/{thread_id}/copy", params(("checkpoint_id" = Option<u64>, Query)),
+    responses((status = OK, body = Thread)))]
+async fn copy_thread(OwnThread(session, thread): OwnThread, params: Params) -> Result<Json<Thread>> {
+    session.show_thread(session.copy_thread(thread, params.number("checkpoint_id")?).await?).await.map(Json)
 }
 
 /// Tokens and cost, in all, by model and by caller.

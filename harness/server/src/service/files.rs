@@ -1,5 +1,6 @@
 //! A thread's uploads and artifacts. Commands write in these folders, so no path or link may lead out of them.
 
+use std::collections::VecDeque;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
@@ -122,6 +123,27 @@ impl Session {
             let entries = fs::read_dir(folder).into_iter().flatten().flatten();
             let mut files: Vec<_> = entries.take(MOST_LISTED).filter_map(describe).collect();
             files.sort_by(|one, other| one.name.cmp(&other.name));
+            Ok(files)
+        })
+        .await
+    }
+
+    /// The sandbox path and length of the first files under one of the thread's folders. Links are passed over.
+    pub async fn files_under(&self, thread: &ThreadRow, path: &'static str, most: usize) -> Result<Vec<(String, u64)>> {
+        let root = self.folder(thread, path)?;
+        blocking(move || {
+            let Ok(root) = Dir::open_ambient_dir(root, ambient_authority()) else { return Ok(Vec::new()) };
+            let (mut folders, mut files, mut left) = (VecDeque::from([String::new()]), Vec::new(), most * 4);
+            while let Some(folder) = folders.pop_front() {
+                for entry in root.read_dir(format!(".{folder}")).into_iter().flatten().flatten().take(left) {
+                    left -= 1;
+                    let (Ok(name), Ok(about)) = (entry.file_name().into_string(), entry.metadata()) else { continue };
+                    folders.extend((about.is_dir() && !name.starts_with('.')).then(|| format!("{folder}/{name}")));
+                    files.extend(about.is_file().then(|| (format!("{path}{folder}/{name}"), about.len())));
+                }
+            }
+            files.truncate(most);
+            files.sort();
             Ok(files)
         })
         .await

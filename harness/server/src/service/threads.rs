@@ -91,12 +91,13 @@ impl Session {
         }
     }
 
-    pub async fn copy_thread(&self, thread: ThreadRow) -> Result<ThreadRow> {
-        if thread.last_seq == 0 {
+    pub async fn copy_thread(&self, thread: ThreadRow, checkpoint: Option<u64>) -> Result<ThreadRow> {
+        let until = reach(&thread, checkpoint)?;
+        if until == 0 {
             return Ok(self.create_thread(None, thread.metadata).await?.0);
         }
         let id = uuid::Uuid::new_v4().to_string();
-        self.app.harness.fork(&thread.id, thread.last_seq, &id).await?;
+        self.app.harness.fork(&thread.id, until, &id).await?;
         self.thread(&id).await
     }
 

@@ -1,9 +1,93 @@
-//! The web UI.
+//! The web UI. Pages and their parts are rendered here from `templates/`, and `live` sends the parts that change.
+//! Whatever a user does goes through the API, so the UI has no permissions of its own.
 
+mod conversation;
+mod decisions;
+mod files;
+mod live;
+mod markdown;
+mod pages;
+mod settings;
+mod sign_in;
+mod timeline;
+mod transcript;
+mod words;
+
+use askama::Template;
+use askama::filters::Safe;
 use axum::Router;
+use axum::extract::Path;
+use axum::http::header;
+use axum::middleware::{from_fn_with_state, map_response};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
 
+use crate::access;
+use crate::error::{Result, internal, not_found};
 use crate::service::App;
 
-pub(crate) fn router(_app: &App) -> Router<App> {
-    Router::new()
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; media-src 'self'; \
+    connect-src 'self'; frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+macro_rules! assets {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../../assets/", $name)))),*] };
+}
+const ASSETS: &[(&str, &str)] = assets!(
+    "actions.js",
+    "api.js",
+    "composer.js",
+    "dom.js",
+    "live.js",
+    "main.js",
+    "skills.js",
+    "thread.js",
+    "base.css",
+    "layout.css",
+    "thread.css",
+    "icons.svg",
+    "logo.svg"
+);
+
+pub(crate) fn router(app: &App) -> Router<App> {
+    let pages = Router::new()
+        .route("/", get(pages::home))
+        .route("/t/{thread_id}", get(pages::thread))
+        .route("/settings/{*section}", get(pages::settings))
+        .route_layer(from_fn_with_state(app.clone(), sign_in::or_redirect));
+    let parts = Router::new()
+        .route("/ui/live", get(live::stream))
+        .route("/ui/threads", get(pages::thread_list))
+        .route("/ui/t/{thread_id}/earlier", get(conversation::earlier))
+        .route("/ui/t/{thread_id}/preview/{*path}", get(files::preview))
+        .route("/ui/t/{thread_id}/frame/{*path}", get(files::frame))
+        .route_layer(from_fn_with_state(app.clone(), access::sign_in));
+    let open = Router::new()
+        .route("/sign-in", get(sign_in::page))
+        .route("/ui/session", post(sign_in::begin).delete(sign_in::end))
+        .route("/assets/{name}", get(asset));
+    pages.merge(parts).merge(open).route_layer(map_response(async |mut response: Response| {
+        let usual = [
+            (header::CONTENT_SECURITY_POLICY, POLICY),
+            (header::REFERRER_POLICY, "same-origin"),
+            (header::CACHE_CONTROL, "no-store"),
+        ];
+        for (name, value) in usual {
+            response.headers_mut().entry(name).or_insert(header::HeaderValue::from_static(value));
+        }
+        response
+    }))
+}
+
+async fn asset(Path(name): Path<String>) -> Result<Response> {
+    let (_, text) = ASSETS.iter().find(|(known, _)| *known == name).ok_or_else(|| not_found("asset", &name))?;
+    let kind = format!("{}; charset=utf-8", mime_guess::from_path(&name).first_or_text_plain());
+    Ok(([(header::CONTENT_TYPE, kind)], *text).into_response())
+}
+
+fn render(template: &impl Template) -> Result<String> {
+    template.render().map_err(internal)
+}
+
+fn icon(name: &str) -> Safe<String> {
+    Safe(format!(r##"<svg class="icon" aria-hidden="true"><use href="/assets/icons.svg#{name}"/></svg>"##))
 }

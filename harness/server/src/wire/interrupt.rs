@@ -38,7 +38,7 @@ pub(crate) fn pending(state: &ThreadState) -> Vec<Interrupt> {
     open.iter().map(interrupt).collect()
 }
 
-fn id(scope: &Scope, open: &OpenCall) -> String {
+pub(crate) fn id(scope: &Scope, open: &OpenCall) -> String {
     format!("{}-{}", scope.as_str(), open.call.id)
 }
 

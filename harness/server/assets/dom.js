@@ -1,0 +1,80 @@
+// Finding elements, hearing their events, and changing them in place.
+
+/**
+ * The element with this id, which the page is known to have.
+ * @template {Element} T
+ * @param {string} id
+ * @param {new () => T} kind
+ */
+export function need(id, kind) {
+  const element = document.getElementById(id);
+  if (!(element instanceof kind)) throw new Error(`the page has no #${id}`);
+  return element;
+}
+
+/**
+ * Handles an event on any element that matches, now or later. A failure is shown to the user.
+ * @param {string} type
+ * @param {string} selector
+ * @param {(element: HTMLElement, event: Event) => unknown} handle
+ */
+export function on(type, selector, handle) {
+  document.addEventListener(type, async (event) => {
+    const element = event.target instanceof Element && event.target.closest(selector);
+    try {
+      if (element instanceof HTMLElement) await handle(element, event);
+    } catch (error) {
+      complain(error);
+    }
+  });
+}
+
+let toastTimer = 0;
+
+/** @param {unknown} error */
+export function complain(error) {
+  const toast = need("toast", HTMLElement);
+  (document.querySelector("dialog[open]") ?? document.body).append(toast);
+  toast.textContent = error instanceof Error ? error.message : String(error);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => toast.replaceChildren(), 8000);
+}
+
+/** @param {string} html markup from the server */
+export function parse(html) {
+  const template = document.createElement("template");
+  template.innerHTML = html;
+  return [...template.content.children];
+}
+
+/**
+ * Makes `old` look like `fresh`, keeping what the user has opened, typed, selected and focused.
+ * @param {Element} old
+ * @param {Element} fresh
+ */
+export function morph(old, fresh) {
+  for (const { name } of [...old.attributes]) if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+
+  const idOf = (/** @type {Node} */ node) => (node instanceof Element ? node.id : "");
+  const wanted = new Set([...fresh.children].map(idOf));
+  for (const child of [...old.children]) if (child.id && !wanted.has(child.id)) child.remove();
+  const named = new Map([...old.children].map((child) => [child.id, child]));
+  let cursor = old.firstChild;
+  for (const node of [...fresh.childNodes]) {
+    const match = idOf(node) ? named.get(idOf(node)) : cursor && !idOf(cursor) ? cursor : undefined;
+    if (match?.nodeName !== node.nodeName) {
+      old.insertBefore(node, cursor);
+      continue;
+    }
+    if (match === cursor) cursor = match.nextSibling;
+    else old.insertBefore(match, cursor);
+    if (match instanceof Element && node instanceof Element) morph(match, node);
+    else if (match.nodeValue !== node.nodeValue) match.nodeValue = node.nodeValue;
+  }
+  while (cursor) {
+    const next = cursor.nextSibling;
+    cursor.remove();
+    cursor = next;
+  }
+}
