@@ -7,6 +7,7 @@ mod check;
 mod database;
 mod failure;
 mod follow;
+mod import;
 mod keys;
 mod ledger;
 mod mcp;
@@ -84,6 +85,12 @@ enum Command {
     Trust,
     /// Validate the settings, and try the model, the sandbox and the database
     Check,
+    /// Bring over a DeerFlow installation's models, extensions, roles, skills and memory
+    ImportDeerflow(import::Args),
+    /// Print the JSON Schema of a settings file, for an editor
+    Schema { file: setup::File },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 async fn dispatch(app: &App, command: Command) -> Result {
@@ -103,6 +110,9 @@ async fn dispatch(app: &App, command: Command) -> Result {
         Command::Init => setup::init(app),
         Command::Trust => setup::trust(app),
         Command::Check => check::main(app).await,
+        Command::ImportDeerflow(args) => import::main(app, args).await,
+        Command::Schema { file } => setup::schema(file),
+        Command::Completions { shell } => setup::completions(shell, <Cli as clap::CommandFactory>::command()),
     }
 }
 

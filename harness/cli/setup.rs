@@ -1,6 +1,7 @@
-//! `troika init` and `troika trust`.
+//! `troika init`, `trust`, `schema` and `completions`.
 
 use troika::json;
+use troika_config::SettingsFile;
 
 use crate::app::App;
 use crate::failure::{Failure, Result};
@@ -26,4 +27,28 @@ pub fn trust(app: &App) -> Result {
     app.project.trust().map_err(Failure::failed)?;
     let root = app.project.root.to_string_lossy();
     if app.json { terminal::print_json(&json!({"trusted": root})) } else { terminal::print(format!("Trusted {root}")) }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum File {
+    /// config.yaml
+    Config,
+    /// A role's config.yaml
+    Role,
+    /// extensions_config.json
+    Extensions,
+}
+
+pub fn schema(file: File) -> Result {
+    terminal::print_json(&match file {
+        File::Config => SettingsFile::Config.schema(),
+        File::Role => SettingsFile::Role.schema(),
+        File::Extensions => SettingsFile::Extensions.schema(),
+    })
+}
+
+pub fn completions(shell: clap_complete::Shell, mut command: clap::Command) -> Result {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command, "troika", &mut script);
+    terminal::print(String::from_utf8_lossy(&script))
 }

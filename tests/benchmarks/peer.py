@@ -1,4 +1,4 @@
-"""One task through deepagents, with its SQLite checkpointer: `peer.py MODEL_URL FOLDER TASK`. Prints figures as JSON."""
+"""One task through deepagents and its SQLite checkpointer: `peer.py MODEL_URL FOLDER TASK`. Prints JSON."""
 
 import json
 import resource

@@ -42,7 +42,8 @@ def test_other_peoples_text_stays_text_and_loads_nothing(screen, page, site, mod
 
 
 def test_a_page_runs_its_scripts_only_when_asked_and_reaches_nothing(screen, page):
-    script = "fetch('/api/models').then(() => 'reached', () => 'refused').then(text => document.body.textContent = origin + text)"
+    script = "fetch('/api/models').then(() => 'reached', () => 'refused')"
+    script += ".then(text => document.body.textContent = origin + text)"
     screen.ask(uses("write_file", path=f"{OUTPUTS}/a.html", content=f"<body>still<script>{script}</script>"))
     page.locator("#files").get_by_role("button", name="a.html").click()
     body = page.frame_locator("iframe").locator("body")

@@ -129,6 +129,7 @@ def test_theme_language_keyboard_and_phone(screen, page):
     message = page.get_by_role("textbox", name="消息")
     expect(message).to_be_focused()
     expect(page.locator("body")).to_have_css("background-color", "rgb(23, 24, 28)")
+    page.wait_for_load_state()
     page.keyboard.type("你好")
     page.keyboard.press("Enter")
     expect(screen.button("重新生成")).to_be_visible()

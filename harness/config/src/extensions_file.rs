@@ -76,6 +76,21 @@ impl Settings {
         })
     }
 
+    /// Adds the entries under each key of `more`.
+    pub(crate) fn add_extensions(&self, more: Value) -> io::Result<()> {
+        self.edit(&self.project.root, |root| {
+            for (key, entries) in more.as_object().into_iter().flatten() {
+                for (name, entry) in entries.as_object().into_iter().flatten() {
+                    if !root[key].is_object() && !root[key].is_null() {
+                        return Err(invalid(format!("`{key}` in {} must be an object to add to it", EXTENSIONS[0])));
+                    }
+                    root[key][name] = entry.clone();
+                }
+            }
+            Ok(())
+        })
+    }
+
     fn edit(&self, folder: &Path, change: impl FnOnce(&mut Value) -> io::Result<()>) -> io::Result<()> {
         // The file itself is replaced, so processes take turns by its folder.
         let turn = File::open(folder)?;
@@ -84,6 +99,9 @@ impl Settings {
         let (text, before) = read(&path)?;
         let mut after = before.clone();
         change(&mut after)?;
+        if after == before {
+            return Ok(());
+        }
         self.check(&after)?;
         // These settings loaded, so an untrusted folder holds nothing but the user's own choice.
         if folder == self.project.root && !self.project.is_trusted() {
@@ -177,7 +195,7 @@ fn read(path: &Path) -> io::Result<(String, Value)> {
 }
 
 /// Every entry by name, from the object form and the array form.
-fn servers(root: &mut Value) -> Vec<(String, &mut Value)> {
+pub(crate) fn servers(root: &mut Value) -> Vec<(String, &mut Value)> {
     let lists = root.as_object_mut().into_iter().flatten().filter(|(key, _)| SERVER_LISTS.contains(&key.as_str()));
     let entries = lists.flat_map(|(_, list)| match list {
         Value::Object(entries) => entries.iter_mut().map(|(name, entry)| (name.clone(), entry)).collect(),

@@ -3,6 +3,7 @@
 
 mod bundle;
 mod config;
+pub mod deerflow;
 mod diagnostic;
 mod env;
 mod extensions;
@@ -29,6 +30,7 @@ pub use env::Env;
 pub use extensions::{Extensions, McpCommand, McpEndpoint, McpServer, McpTransport, OAuth};
 pub use model::{ModelConfig, Overlay, Pricing, Provider, ReasoningEffort, Tuning};
 pub use project::Project;
+pub use read::schema::SettingsFile;
 pub use role::{Origin, Role};
 pub use roles::Roles;
 pub use sandbox::*;

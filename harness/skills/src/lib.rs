@@ -6,7 +6,7 @@ mod front_matter;
 mod install;
 mod review;
 
-pub use catalog::{BundledSkills, Catalog, Category, RequiredSecret, Skill, Skipped};
+pub use catalog::{BundledSkills, Catalog, Category, RequiredSecret, Skill, Skipped, skill_folders};
 pub use install::{Consent, InstallError, Staged};
 pub use review::{Finding, Profile, Report, ReviewOptions, Severity, Waivers, review};
 

@@ -6,6 +6,7 @@ mod model;
 mod node;
 pub(crate) mod role;
 mod sandbox;
+pub(crate) mod schema;
 mod table;
 mod tools;
 
@@ -15,6 +16,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use self::node::Node;
+pub(crate) use self::tools::STOCK_GROUPS;
 use crate::secret::secrets_in;
 use crate::syntax::Source;
 use crate::{Diagnostic, Env};
@@ -30,6 +32,10 @@ pub(crate) struct Findings {
     pub secrets: Vec<String>,
     /// Files with a key written out in them.
     pub secret_files: Vec<PathBuf>,
+    /// JSON pointers to the DeerFlow settings that have no effect.
+    pub ignored: Vec<String>,
+    /// Set while the readers are asked what they would take, and not to read.
+    pub survey: Option<schema::Survey>,
 }
 
 /// The reading of one file.

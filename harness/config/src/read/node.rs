@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
+use super::schema::{ANY_KEY, Takes};
 use super::{MOST_PROBLEMS, Reader};
 use crate::diagnostic::suggest;
 use crate::syntax::Step;
@@ -52,6 +53,19 @@ impl<'a> Node<'a> {
         steps.collect::<String>().trim_start_matches('.').to_owned()
     }
 
+    /// In a [survey](super::schema), notes what is taken here and gives the round.
+    pub fn survey<'k>(&self, takes: impl FnOnce() -> Option<Takes<'k>>) -> Option<usize> {
+        let mut findings = self.reader.findings.borrow_mut();
+        let survey = findings.survey.as_mut()?;
+        survey.at(&self.path);
+        takes().into_iter().for_each(|takes| survey.note(&self.path, takes));
+        Some(survey.round)
+    }
+
+    pub fn is_surveyed(&self) -> bool {
+        self.survey(|| None).is_some()
+    }
+
     pub fn report(&self, diagnostic: Diagnostic) {
         let findings = &mut **self.reader.findings.borrow_mut();
         let list = if diagnostic.is_warning { &mut findings.warnings } else { &mut findings.errors };
@@ -73,6 +87,12 @@ impl<'a> Node<'a> {
 
     /// Lists this among the DeerFlow settings that have no effect.
     pub fn ignore(&self) {
+        self.survey(|| Some(Takes::Anything));
+        let steps = self.path.iter().map(|step| match step {
+            Step::Key(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),
+            Step::Index(index) => format!("/{index}"),
+        });
+        self.reader.findings.borrow_mut().ignored.push(steps.collect());
         self.reader.ignored.borrow_mut().push(self.name());
     }
 
@@ -112,6 +132,7 @@ impl<'a> Node<'a> {
     /// Text with no variables filled in, for prose.
     pub fn verbatim(&self) -> Option<String> {
         match self.value {
+            _ if self.survey(|| Some(Takes::Text)).is_some() => Some("http://text".into()),
             Value::String(text) => Some(text.clone()),
             Value::Number(number) if number.is_f64() && self.path.len() > 1 => {
                 let spelling = number.as_f64().and_then(|number| self.reader.source.spelling(&self.path, number));
@@ -157,6 +178,9 @@ impl<'a> Node<'a> {
     }
 
     pub fn flag(&self) -> Option<bool> {
+        if self.survey(|| Some(Takes::Scalar("boolean", "true|false|yes|no|on|off".into()))).is_some() {
+            return Some(true);
+        }
         match self.text()?.to_lowercase().as_str() {
             "true" | "yes" | "on" | "1" => Some(true),
             "false" | "no" | "off" | "0" => Some(false),
@@ -165,6 +189,9 @@ impl<'a> Node<'a> {
     }
 
     fn digits(&self) -> Option<String> {
+        if self.survey(|| Some(Takes::Scalar("number", "[0-9][0-9_.e]*".into()))).is_some() {
+            return None;
+        }
         self.value.as_number().map(ToString::to_string).or_else(|| Some(self.text()?.replace('_', "")))
     }
 
@@ -193,6 +220,9 @@ impl<'a> Node<'a> {
     }
 
     pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Option<T> {
+        if let Some(round) = self.survey(|| Some(Takes::Choice(choices.iter().map(|(name, _)| *name).collect()))) {
+            return choices.iter().cycle().nth(round).map(|(_, value)| *value);
+        }
         let word = self.word()?;
         let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(&word));
         // DeerFlow's class paths are accepted, but they are offered only to someone who wrote one.
@@ -223,7 +253,10 @@ impl<'a> Node<'a> {
         })
     }
 
-    pub fn list<T>(&self, read: impl FnMut(Self) -> Option<T>) -> Option<Vec<T>> {
+    pub fn list<T>(&self, mut read: impl FnMut(Self) -> Option<T>) -> Option<Vec<T>> {
+        if self.survey(|| Some(Takes::List)).is_some() {
+            return Some(Vec::from_iter(read(self.child(Step::Index(0), self.value))));
+        }
         let Value::Array(items) = self.value else {
             return self.expected("a list", "write [first, second], or start each item's line with `- `");
         };
@@ -244,6 +277,10 @@ impl<'a> Node<'a> {
 
     /// Keys of the user's own choosing.
     pub fn map<T, C: FromIterator<(String, T)>>(&self, mut read: impl FnMut(&'a str, Self) -> Option<T>) -> Option<C> {
+        if self.survey(|| Some(Takes::Keys(true))).is_some() {
+            // A name that is both a tool's and a subagent's.
+            return read("bash", self.child(Step::Key(ANY_KEY), self.value)).and(None);
+        }
         let entry = |(key, value): (&'a String, _)| Some((key.clone(), read(key, self.child(Step::Key(key), value))?));
         Some(self.keys()?.iter().filter_map(entry).collect())
     }
@@ -264,6 +301,7 @@ impl<'a> Node<'a> {
     /// Any value, for a provider's eyes.
     pub fn json(&self) -> Option<Value> {
         match self.value {
+            _ if self.survey(|| Some(Takes::Anything)).is_some() => None,
             Value::String(_) => self.expanded().map(Value::String),
             Value::Array(_) => self.list(|item| item.json()).map(Value::Array),
             Value::Object(_) => self.object().map(Value::Object),

@@ -1,8 +1,10 @@
 use std::cell::RefCell;
+use std::sync::LazyLock;
 
 use serde_json::{Map, Value};
 
 use super::node::Node;
+use super::schema::Takes;
 use crate::Diagnostic;
 use crate::diagnostic::{nearest, suggest};
 use crate::syntax::Step;
@@ -33,7 +35,13 @@ impl<'a> Node<'a> {
         if self.value.is_null() {
             return None;
         }
-        let mut table = Table { node: self.clone(), map: self.keys()?, known: RefCell::default() };
+        static NO_KEYS: LazyLock<Map<String, Value>> = LazyLock::new(Map::new);
+        let is_surveyed = self.survey(|| Some(Takes::Keys(!matches!(others, Others::DeerFlow(_))))).is_some();
+        let mut table = Table {
+            node: self.clone(),
+            map: if is_surveyed { &NO_KEYS } else { self.keys()? },
+            known: RefCell::default(),
+        };
         let result = read(&mut table);
         table.check(others);
         Some(result)
@@ -44,6 +52,9 @@ impl<'a> Table<'a> {
     /// A null counts as absent.
     pub fn get(&self, key: &'static str) -> Option<Node<'a>> {
         self.known.borrow_mut().push(key);
+        if self.node.is_surveyed() {
+            return Some(self.node.child(Step::Key(key), self.node.value)).filter(Node::is_surveyed);
+        }
         self.map.get(key).filter(|value| !value.is_null()).map(|value| self.node.child(Step::Key(key), value))
     }
 
@@ -79,6 +90,9 @@ impl<'a> Table<'a> {
             Others::DeerFlow(keys) | Others::Kept(keys) => keys.split_whitespace(),
             Others::Ignored => "".split_whitespace(),
         };
+        for key in deerflow.clone().filter(|_| self.node.is_surveyed()) {
+            self.node.child(Step::Key(key), self.node.value).is_surveyed();
+        }
         for (key, value) in self.map.iter().filter(|(key, _)| !known.contains(&key.as_str())) {
             let node = self.node.child(Step::Key(key), value);
             let slip = nearest(key, known.iter().copied().chain(deerflow.clone()));

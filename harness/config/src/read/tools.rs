@@ -9,7 +9,7 @@ use crate::diagnostic::{nearest, suggest};
 use crate::{Approval, Config, Extensions, FetchConfig, SearchConfig, ToolEntry};
 
 /// `browser` holds nothing here, but DeerFlow's roles name it.
-pub(super) const STOCK_GROUPS: [&str; 6] = ["file:read", "file:write", "bash", "web", "mcp", "browser"];
+pub(crate) const STOCK_GROUPS: [&str; 6] = ["file:read", "file:write", "bash", "web", "mcp", "browser"];
 
 const GROUPED_TOOLS: [(&str, &str); 13] = [
     ("ls", "file:read"),

@@ -6,7 +6,7 @@ trap : PIPE
 
 # One run at a time has the container, so whatever is marked is left over from an earlier one.
 end_marked ""
-while kill -USR1 1 && echo ready && read -rt "$idle" mark; do
+while kill -USR1 1 && echo ready && read -rt "$idle" mark && [[ $mark != leave ]]; do
   [[ $mark ]] && end_marked "$mark"
 done
 end_marked "$2"

@@ -227,7 +227,8 @@ async fn attend(
         }
         done.send(()).ok();
     }
-    lifeline.input.shutdown().await.ok();
+    // Said in words, because Kubernetes drops the exit status of a program whose input is closed.
+    send(&mut lifeline, b"leave\n").await;
     matches!(timeout(PATIENCE, lifeline.output.next()).await, Ok(Some(Piece::Exit(..KILLED))))
 }
 

@@ -29,9 +29,11 @@ const FRAME_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-s
 struct FilesPart<'a> {
     t: Taste,
     thread: &'a str,
-    /// Each folder's heading and path, with its files.
-    folders: Vec<(&'static str, &'static str, Vec<(String, u64)>)>,
+    folders: Vec<Folder>,
 }
+
+/// A folder's heading and path, with the name and size of each of its files.
+type Folder = (&'static str, &'static str, Vec<(String, u64)>);
 
 #[derive(Template)]
 #[template(path = "preview.html")]

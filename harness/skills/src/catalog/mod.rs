@@ -107,6 +107,6 @@ fn separate_paths(skills: &mut [Skill]) {
 }
 
 /// The folders under `root` that hold a skill, with links resolved.
-pub(crate) fn skill_folders(root: &Path) -> Vec<PathBuf> {
+pub fn skill_folders(root: &Path) -> Vec<PathBuf> {
     search::find(root, &mut Catalog::default()).into_iter().map(|found| found.dir).collect()
 }

@@ -109,7 +109,7 @@ impl Staged {
     }
 
     /// The skill's name, unless no consent can let it in.
-    fn admitted_name(&self) -> Result<&str, &'static str> {
+    pub fn admitted_name(&self) -> Result<&str, &'static str> {
         if self.report.reaches(Severity::Blocker) {
             Err("the review found a blocker")
         } else if self.report.is_truncated() {

@@ -1,0 +1,280 @@
+//! DeerFlow's keys, models, extensions and roles, as files of a project.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value, json};
+
+use super::{Account, Installation, folders_in};
+use crate::project::{AGENTS, CONFIG, DOTENV};
+use crate::read::role::Surroundings;
+use crate::read::{self, Findings};
+use crate::roles::{SOUL, same_name};
+use crate::syntax::{Source, dotenv, file};
+use crate::{Bundle, Config, Env, Extensions, Role, Settings, extensions_file};
+
+/// Sections that would load, but are not what a newcomer wants.
+const LEFT: [(&str, &str); 3] = [
+    ("sandbox", "Troika picks an isolated sandbox by itself. Copy `mounts` and `environment` if you need them"),
+    ("database", "Troika keeps tables of its own"),
+    ("checkpointer", "Troika keeps tables of its own"),
+];
+
+struct Import<'a> {
+    source: &'a Installation,
+    project: &'a Settings,
+    account: &'a mut Account,
+    /// These three are as they will be afterwards.
+    env: Env,
+    config: Config,
+    extensions: Extensions,
+    files: Vec<(PathBuf, String)>,
+}
+
+impl Installation {
+    /// Adds to the project of `settings` what it lacks, unless this is a dry run.
+    pub fn carry_settings(
+        &self,
+        settings: &Settings,
+        bundle: &Bundle,
+        is_dry: bool,
+        account: &mut Account,
+    ) -> io::Result<()> {
+        let (env, config, extensions) = (settings.env.clone(), settings.config.clone(), settings.extensions.clone());
+        let mut import =
+            Import { source: self, project: settings, account, env, config, extensions, files: Vec::new() };
+        let mut written = self.config.as_ref().map(|path| import.account.read(path)).unwrap_or_default();
+        import.keys()?;
+        let extensions = import
+            .extensions(written.as_object_mut().and_then(|all| all.shift_remove("extensions")).unwrap_or_default());
+        import.config(written, bundle)?;
+        import.roles();
+        self.note_the_rest(import.account);
+        if is_dry {
+            return Ok(());
+        }
+        if !settings.project.is_trusted() {
+            settings.project.trust()?;
+        }
+        for (path, text) in &import.files {
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            // Any of them may hold a key.
+            fs::OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
+            file::replace(path, text)?;
+        }
+        settings.add_extensions(extensions)
+    }
+}
+
+impl Import<'_> {
+    fn keys(&mut self) -> io::Result<()> {
+        let (path, mut own) = (self.project.project.root.join(DOTENV), Default::default());
+        let before = file::read(&path).map_err(io::Error::other)?.unwrap_or_default();
+        dotenv::parse(&path, &before, &Env::default(), &mut own).map_err(io::Error::other)?;
+        let (mut theirs, mut text) = (super::variables(&self.source.root, self.account), before.clone());
+        theirs.retain(|name, _| {
+            !name.starts_with("DEER_FLOW_") && self.account.admit(format!("variable {name}"), !own.contains_key(name))
+        });
+        for (name, value) in &theirs {
+            let quoted =
+                if value.contains(['\'', '\\', '\n']) { json!(value).to_string() } else { format!("'{value}'") };
+            text += &format!("{}{name}={quoted}\n", if text.is_empty() || text.ends_with('\n') { "" } else { "\n" });
+        }
+        self.env = theirs.iter().map(|(name, value)| (name.as_str(), value.as_str())).chain(self.env.iter()).collect();
+        self.files.extend((text != before).then_some((path, text)));
+        Ok(())
+    }
+
+    /// The servers and toggles to add. `overrides` is the section `extensions` of DeerFlow's config.yaml.
+    fn extensions(&mut self, overrides: Value) -> Value {
+        let (mut servers, mut skills) = (Map::new(), Map::new());
+        let file = self.source.extensions.as_ref().map(|path| self.account.read(path)).unwrap_or_default();
+        for mut layer in [file, overrides] {
+            for key in ["middlewares", "mcpInterceptors"]
+                .into_iter()
+                .filter(|key| layer[key].as_array().is_some_and(|all| !all.is_empty()))
+            {
+                self.account.not_carried.push(format!("{key}: they are Python code"));
+            }
+            skills.extend(layer["skills"].as_object().cloned().unwrap_or_default());
+            servers.extend(extensions_file::servers(&mut layer).into_iter().map(|(name, entry)| (name, entry.take())));
+        }
+        if let Some((_, folder)) = self.source.users().first() {
+            skills.extend(
+                self.account.read(&folder.join("skills/_skill_states.json")).as_object().cloned().unwrap_or_default(),
+            );
+        }
+        servers.retain(|name, entry| self.admit_extension("mcpServers", name, entry));
+        skills.retain(|name, entry| self.admit_extension("skills", name, entry));
+        json!({"mcpServers": servers, "skills": skills})
+    }
+
+    fn admit_extension(&mut self, list: &str, name: &str, entry: &mut Value) -> bool {
+        let (what, is_known) = match list {
+            "skills" => (format!("switch of skill {name}"), self.extensions.skills.contains_key(name)),
+            _ => (format!("MCP server {name}"), self.extensions.mcp_servers.contains_key(name)),
+        };
+        let (mut root, mut next, env) = (json!({list: {name: entry}}), self.extensions.clone(), self.env.clone());
+        let is_read = is_known
+            || self.sift(&what, &mut root, |source, findings| {
+                read::extensions::read(source, &env, &mut next, findings);
+                findings.errors.extend(
+                    next.mcp_servers
+                        .get(name)
+                        .filter(|_| list != "skills")
+                        .and_then(|server| server.transport.clone().err()),
+                );
+            });
+        *entry = root[list][name].take();
+        if is_read {
+            self.extensions = next;
+        }
+        is_read && self.account.admit(what, !is_known)
+    }
+
+    fn config(&mut self, written: Value, bundle: &Bundle) -> io::Result<()> {
+        let (root, Value::Object(sections)) = (&self.project.project.root, written) else { return Ok(()) };
+        let path = root.join(CONFIG);
+        let own = Source::read(&path).map_err(io::Error::other)?.filter(|_| !bundle.is_copied(root, CONFIG));
+        let before = own.map(|source| source.root).filter(Value::is_object).unwrap_or(json!({}));
+        let mut after = before.clone();
+        for (key, value) in
+            sections.into_iter().filter(|(key, value)| !value.is_null() && key != "config_version" && key != "skills")
+        {
+            match (LEFT.iter().find(|(left, _)| *left == key), value) {
+                (Some((_, why)), _) => self.account.not_carried.push(format!("setting {key}: {why}")),
+                (_, Value::Array(models)) if key == "models" => {
+                    let mut all = after["models"].as_array().cloned().unwrap_or_default();
+                    for model in models {
+                        let what = format!("model {}", model["name"].as_str().unwrap_or("without a name"));
+                        let is_new = all.iter().all(|known| known["name"] != model["name"]);
+                        all.extend(self.section(what, "models", json!([model]), is_new).map(|mut list| list[0].take()));
+                    }
+                    after["models"] = all.into();
+                }
+                (_, value) => {
+                    if let Some(value) = self.section(format!("setting {key}"), &key, value, before[&key].is_null()) {
+                        after[key] = value;
+                    }
+                }
+            }
+        }
+        if after != before {
+            // Writing it anew loses its comments.
+            let kept = file::read(&path).map_err(io::Error::other)?.filter(|_| before != json!({}));
+            self.files.extend(kept.map(|text| (path.with_extension("yaml.before-import"), text)));
+            self.files.push((path, serde_yaml::to_string(&after).map_err(io::Error::other)?));
+        }
+        Ok(())
+    }
+
+    /// `value` without what has no effect, if it loads and is new.
+    fn section(&mut self, what: String, key: &str, value: Value, is_new: bool) -> Option<Value> {
+        let (mut root, mut next, (env, extensions)) =
+            (json!({key: value}), self.config.clone(), (self.env.clone(), self.extensions.clone()));
+        let is_read = self.sift(&what, &mut root, |source, findings| {
+            read::config::read(source, &env, &extensions, &mut next, findings)
+        });
+        let value = root.get_mut(key).map(Value::take).filter(|value| is_read && *value != json!({}))?;
+        self.config.tool_groups = next.tool_groups;
+        self.account.admit(what, is_new).then_some(value)
+    }
+
+    fn roles(&mut self) {
+        let mut seen: Vec<String> = Vec::new();
+        let default = self
+            .source
+            .homes
+            .iter()
+            .find(|home| home.join(SOUL).is_file())
+            .map(|home| (Role::DEFAULT_NAME.to_owned(), home.clone()));
+        let named = self.source.users().into_iter().flat_map(|(_, folder)| folders_in(&folder.join(AGENTS)));
+        for (name, folder) in named.filter(|(_, folder)| folder.join(CONFIG).is_file()).chain(default) {
+            if seen.iter().any(|known| same_name(known, &name)) {
+                self.account
+                    .not_carried
+                    .push(format!("role {name} in {}: another of that name came first", folder.display()));
+                continue;
+            }
+            let target = self.project.project.root.join(AGENTS).join(&name);
+            let is_new = self.project.project_role(&name).is_none() && !target.exists();
+            if let Some([config, soul]) = self.role(&name, &folder)
+                && self.account.admit(format!("role {name}"), is_new)
+            {
+                // The limits go first, so that the role never stands without them.
+                self.files.extend([(target.join(CONFIG), config), (target.join(SOUL), soul)]);
+            }
+            seen.push(name);
+        }
+    }
+
+    /// Its two files. DeerFlow passes over unknown keys and groups, and dropping them widens nothing that it enforced.
+    fn role(&mut self, name: &str, folder: &Path) -> Option<[String; 2]> {
+        let source = if name == Role::DEFAULT_NAME {
+            None
+        } else {
+            self.account.tolerate(Source::read(&folder.join(CONFIG)))?
+        };
+        let mut keys = source.map(|source| source.root).filter(|keys| !keys.is_null()).unwrap_or(json!({}));
+        let (known, mut dropped) = (Role::default().keys(), Vec::new());
+        if let Some(fields) = keys.as_object_mut() {
+            dropped.extend(fields.keys().filter(|key| !known.contains_key(*key) && *key != "name").cloned());
+            fields.retain(|key, _| known.contains_key(key));
+        }
+        if let Some(groups) = keys.get_mut("tool_groups").and_then(Value::as_array_mut) {
+            let is_known = |group: &Value| {
+                read::STOCK_GROUPS.iter().any(|stock| group == stock)
+                    || self.config.tool_groups.iter().any(|own| group == own)
+            };
+            dropped.extend(groups.iter().filter(|group| !is_known(group)).map(|group| format!("the group {group}")));
+            groups.retain(is_known);
+            dropped.extend(
+                (!self.extensions.mcp_servers.is_empty())
+                    .then(|| "MCP tools, until `mcp` is among its `tool_groups`".into()),
+            );
+        }
+        self.account.not_carried.extend(dropped.iter().map(|part| format!("of role {name}: {part}")));
+        let (env, config, extensions) = (self.env.clone(), self.config.clone(), self.extensions.clone());
+        let around = Surroundings { env: &env, config: &config, extensions: &extensions };
+        let soul = self.account.tolerate(file::read(&folder.join(SOUL)))?.unwrap_or_default();
+        let is_read = self.sift(&format!("role {name}"), &mut keys, |source, findings| {
+            read::role::read(source, around, &mut Role::default(), findings)
+        });
+        Some([serde_yaml::to_string(&keys).ok().filter(|_| is_read)?, soul])
+    }
+
+    /// Says whether `root` loads, after taking out of it, and noting, what Troika would ignore.
+    fn sift(&mut self, what: &str, root: &mut Value, read: impl FnOnce(&Source, &mut Findings)) -> bool {
+        let mut findings = Findings::default();
+        match Source::parse(Path::new("import.json"), &root.to_string()) {
+            Ok(source) => read(&source, &mut findings),
+            Err(fault) => findings.errors.push(fault),
+        }
+        if let Some(fault) = findings.errors.first() {
+            self.account.not_carried.push(format!("{what}: {}", fault.message));
+            return false;
+        }
+        let mut lost = Vec::new();
+        for pointer in &findings.ignored {
+            let (parent, key) = pointer.rsplit_once('/').unwrap_or_default();
+            let Some(Value::Object(fields)) = root.pointer_mut(parent) else { continue };
+            fields.shift_remove(key);
+            match fields.get("name").and_then(Value::as_str).filter(|_| key == "use" && parent.starts_with("/tools/")) {
+                Some(tool @ ("web_search" | "web_fetch")) => lost.push(format!("the provider of {tool}")),
+                Some(tool) => {
+                    lost.push(format!("the tool {tool}"));
+                    fields.clear();
+                }
+                None => lost.push(if parent.is_empty() { "Troika has nothing like it".into() } else { key.to_owned() }),
+            }
+        }
+        if let Some(Value::Array(tools)) = root.get_mut("tools") {
+            tools.retain(|tool| *tool != json!({}));
+        }
+        let part = if *root == json!({}) { "" } else { "of " };
+        self.account.not_carried.extend((!lost.is_empty()).then(|| format!("{part}{what}: {}", lost.join(", "))));
+        true
+    }
+}
