@@ -46,7 +46,7 @@ models:
     supports_thinking: true
 
 sandbox:
-  provider: auto # or bubblewrap; `local` runs commands on the host, with no isolation
+  provider: auto # or bubblewrap, docker, kubernetes; `local` runs commands on the host, with no isolation
   network: false
 
 subagents:
@@ -55,3 +55,4 @@ subagents:
 
 # approvals: {bash: ask} # for each tool: allow (the default), ask or deny
 # budget: {max_steps: 2000, max_tokens: 5000000, max_seconds: 7200}
+# database: {backend: postgres, postgres_url: $DATABASE_URL} # for several servers

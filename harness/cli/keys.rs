@@ -12,7 +12,7 @@ pub enum Command {
     #[command(aliases = ["new", "create"])]
     Add {
         name: String,
-        /// Let it change roles too
+        /// Let it change roles, skills and MCP servers too
         #[arg(long)]
         admin: bool,
     },

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -127,4 +128,4 @@ def test_a_full_example_of_deerflows_settings_leaves_a_project_without_warnings(
     (site.root / "config.yaml").unlink()
     shutil.copy(Path(__file__).parents[2] / "harness/config/tests/settings/deerflow.yaml", source / "config.yaml")
     assert "model " in site.cli("import-deerflow", source)
-    assert "ignores" not in site.spawn("agents", "list", stderr=-2).communicate()[0]
+    assert "ignores" not in site.spawn("agents", "list", stderr=subprocess.STDOUT).stdout.read()

@@ -142,6 +142,7 @@ def test_no_dependency_is_unused(packages):
         folder = Path(package["manifest_path"]).parent
         folders = [ROOT / "harness/cli", ROOT / "tests/end_to_end"] if folder == ROOT else [folder]
         code = "".join(file.read_text() for folder in folders for file in folder.rglob("*.rs"))
+        code += (ROOT / "tests/fuzz/mutate.rs").read_text() if "fuzz/mutate.rs" in code else ""
         names = {one["rename"] or one["name"] for one in package["dependencies"]}
         unused += [
             (package["name"], name) for name in names if not re.search(rf"\b{name.replace('-', '_')}(::| as )", code)

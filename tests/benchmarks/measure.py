@@ -11,19 +11,14 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
+from browser import long_thread
+from extensions import reload, skills
 from model import ANSWER, Model, write_parts
-from product import Project, memory
+from product import MB, USUAL_WINDOW, Project, memory, timed
+from replicas import replicas
 
-MB = 1_000_000
 NEVER_FULL = 10**8
-USUAL_WINDOW = 128_000
 LONGEST_RUN = 5_000
-
-
-async def timed(work: Awaitable[object]) -> float:
-    began = time.perf_counter()
-    await work
-    return time.perf_counter() - began
 
 
 async def steps(scratch: Path, model: Model) -> None:
@@ -110,6 +105,7 @@ async def threads(scratch: Path, model: Model) -> None:
 
 
 MEASURES: list[Callable[[Path, Model], Awaitable[None]]] = [steps, peer, long_run, fan_out, launch, crowd, threads]
+MEASURES += [reload, skills, long_thread, replicas]
 
 
 async def main(names: list[str]) -> None:

@@ -1,5 +1,8 @@
 #![allow(clippy::unwrap_used)]
 
+#[path = "../../../tests/fuzz/mutate.rs"]
+mod mutate;
+
 use std::fs;
 use std::io::{Cursor, Write};
 use std::path::Path;
@@ -163,4 +166,30 @@ async fn pdftotext_keeps_rows_and_columns_and_names_each_fault() {
     assert_refused(fixture("locked.pdf"), "encrypted").await;
     assert_refused(fixture("scan.pdf"), "scanned").await;
     assert_refused(fixture("paper.pdf")[..400].to_vec(), "corrupt").await;
+}
+
+#[tokio::test]
+async fn fuzz_a_damaged_part_gives_text_or_a_cause_and_never_a_crash() {
+    for name in ["report.docx", "deck.pptx", "sales.xlsx"] {
+        let mut file = zip::ZipArchive::new(Cursor::new(fixture(name))).unwrap();
+        let parts = (0..file.len()).filter_map(|at| {
+            let part = file.by_index(at).unwrap();
+            let name = String::from_utf8_lossy(part.name_raw()).into_owned();
+            let is_unread = ["theme", "Props", "ettings", "font", "custom", "Types", "slideLayout", "slideMaster"]
+                .iter()
+                .any(|word| name.contains(word));
+            Some((name, std::io::read_to_string(part).ok().filter(|text| !is_unread && text.len() < 60_000)?))
+        });
+        let (names, seeds): (Vec<_>, Vec<_>) = parts.unzip();
+        let mut texts = std::collections::BTreeSet::new();
+        for (origin, damaged) in mutate::cases(&seeds, 200) {
+            let mut parts: Vec<_> = names.iter().zip(&seeds).map(|(name, text)| (&**name, &**text)).collect();
+            parts[origin].1 = &damaged;
+            match to_markdown(archive(&parts)).await {
+                Ok(text) => drop(texts.insert(text)),
+                Err(error) => assert!(!error.to_string().contains("crashed"), "{} {damaged}", names[origin]),
+            }
+        }
+        assert!(texts.len() > 1, "no damage reached the text of {name}");
+    }
 }

@@ -14,6 +14,16 @@ use crate::think::ThinkTags;
 
 /// Many times what any model writes in a turn.
 pub(crate) const MAX_WRITTEN_BYTES: usize = 8 << 20;
+/// Where the APIs put token counts.
+const COUNTS: [&str; 7] = [
+    "/usage",
+    "/choices/0/usage",
+    "/message/usage",
+    "/response/usage",
+    "/usageMetadata",
+    "/prompt_eval_count",
+    "/eval_count",
+];
 
 pub(crate) struct Reader<'a> {
     decoder: Decoder,
@@ -43,7 +53,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn read(&mut self, frame: Frame) -> Result<(), Failure> {
-        let frame = match frame {
+        let mut frame = match frame {
             Frame::Json(frame) if !self.has_ended() => frame,
             _ => {
                 self.done = true;
@@ -52,6 +62,9 @@ impl<'a> Reader<'a> {
         };
         if let Some(failure) = Failure::in_frame(&frame) {
             return Err(failure);
+        }
+        for place in COUNTS {
+            frame.pointer_mut(place).into_iter().for_each(drop_absurd_counts);
         }
         let frame = match self.api {
             Api::Chat => self.chat.mend(frame)?,
@@ -104,5 +117,14 @@ impl<'a> Reader<'a> {
             }
         }
         Ok(())
+    }
+}
+
+/// They would overflow the sums, and spend any budget. A count of 0 is estimated instead.
+fn drop_absurd_counts(counts: &mut Value) {
+    match counts {
+        Value::Object(fields) => fields.values_mut().for_each(drop_absurd_counts),
+        count if count.as_f64().is_some_and(|tokens| tokens >= u32::MAX.into()) => *count = 0.into(),
+        _ => {}
     }
 }

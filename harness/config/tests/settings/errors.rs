@@ -20,7 +20,7 @@ fn an_error_names_the_line_the_key_and_a_fix() {
         ("title:\n  model_name: $NO_SUCH", &["config.yaml:2", "NO_SUCH", "not set"]),
         ("approvals:\n  bash: ask\n  bash: allow", &["config.yaml:3", "duplicate key `bash`"]),
         ("approvals:\n  bash:", &["config.yaml:2", "approvals.bash"]),
-        ("database:\n  backend: postgres\n  postgres_url: $DB", &["config.yaml:2", "SQLite only"]),
+        ("database:\n  backend: postgres\n  postgres_url: $DB", &["config.yaml:3", "needs the variable DB"]),
         ("title:\n\tenabled: true", &["config.yaml:2", "not tabs"]),
         ("title:\n  model_name: \"open\nmemory: {}\n", &["config.yaml:2"]),
         ("title: {}\n---\nmemory: {}", &["config.yaml:2", "second document"]),

@@ -1,8 +1,11 @@
 #![allow(clippy::unwrap_used)]
 
 mod faults;
+mod fuzz;
 mod listing;
 mod mock;
+#[path = "../../../../tests/fuzz/mutate.rs"]
+mod mutate;
 mod real_server;
 mod remote;
 mod results;

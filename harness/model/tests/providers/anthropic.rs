@@ -36,6 +36,10 @@ fn call(arguments: &str) -> (Value, Vec<Value>) {
     (block, vec![json!({"type": "input_json_delta", "partial_json": arguments})])
 }
 
+pub fn sample() -> Answer {
+    message(vec![thinking("SIG"), text(), call(r#"{"path":"a"}"#)], "tool_use")
+}
+
 fn thinker(server: &Server, model: &str) -> ModelConfig {
     ModelConfig { thinking_enabled: Some(true), ..server.config(Provider::Anthropic, model) }
 }

@@ -5,7 +5,10 @@
 mod anthropic;
 mod chat;
 mod failures;
+mod fuzz;
 mod gemini;
+#[path = "../../../../tests/fuzz/mutate.rs"]
+mod mutate;
 mod ollama;
 mod requests;
 mod responses;

@@ -21,6 +21,11 @@ fn response(items: &[Value], status: &str) -> Answer {
     Answer::events(frames)
 }
 
+pub fn sample() -> Answer {
+    let call = json!({"type": "function_call", "id": "fc", "call_id": "c", "name": "ls", "arguments": "{}"});
+    response(&[reasoning(Some("SEALED")), text(), call], "completed")
+}
+
 fn reasoning(sealed: Option<&str>) -> Value {
     let summary = json!([{"type": "summary_text", "text": "Look first."}]);
     json!({"type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": sealed})
@@ -35,7 +40,7 @@ fn call(id: &str, arguments: &str) -> Value {
     json!({"type": "function_call", "id": "fc_1", "call_id": id, "name": "ls", "arguments": arguments})
 }
 
-fn config(server: &Server, model: &str) -> ModelConfig {
+pub fn config(server: &Server, model: &str) -> ModelConfig {
     ModelConfig { use_responses_api: Some(true), ..server.config(Provider::OpenAi, model) }
 }
 

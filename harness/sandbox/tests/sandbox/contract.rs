@@ -37,6 +37,8 @@ on_every_back_end![
 ];
 
 async fn a_command_gives_its_output_and_status(config: SandboxConfig) {
+    // As in the binary. Started with `&`, this process would otherwise pass on an ignored SIGINT.
+    let _handled = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt()).unwrap();
     let bench = Bench::new(&config).await;
     assert!(names(&bench.root).is_empty());
     let output = bench.exec(command("cat; echo out >/dev/stdout; echo err >/dev/stderr; touch made; exit 3")).await;

@@ -4,7 +4,10 @@
 #![allow(clippy::unwrap_used)]
 
 mod catalog;
+mod fuzz;
 mod install;
+#[path = "../../../../tests/fuzz/mutate.rs"]
+mod mutate;
 mod review;
 mod rules;
 
