@@ -118,10 +118,16 @@ async fn dispatch(app: &App, command: Command) -> Result {
 
 /// A command runs on the main thread and runs work on the runtime's, so a command may block on its input and output.
 fn execute(cli: Cli) -> Result {
-    let runtime = tokio::runtime::Runtime::new().map_err(Failure::failed)?;
+    let (is_server, mut runtime) =
+        (matches!(cli.command, Command::Serve(_)), tokio::runtime::Builder::new_multi_thread());
+    if !is_server {
+        // One run mostly waits, and handing its steps between threads costs more than they do.
+        runtime.worker_threads(1);
+    }
+    let runtime = runtime.enable_all().build().map_err(Failure::failed)?;
     let outcome = runtime.block_on(async {
         signals::listen().map_err(Failure::failed)?;
-        let app = App::enter(cli.dir, cli.json, matches!(cli.command, Command::Serve(_)))?;
+        let app = App::enter(cli.dir, cli.json, is_server)?;
         let outcome = dispatch(&app, cli.command).await;
         app.close().await;
         outcome

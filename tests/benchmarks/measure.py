@@ -23,9 +23,10 @@ LONGEST_RUN = 5_000
 
 async def steps(scratch: Path, model: Model) -> None:
     project = Project(scratch, model, NEVER_FULL)
-    await project.run("PLAN read 0 0")
+    start = median([await project.run("PLAN read 0 0") for _ in range(5)])
     empty = project.stored()
-    cpu = median([await project.run("PLAN read 200 0") for _ in range(5)])
+    cpu = median([await project.run("PLAN read 200 0") for _ in range(5)]) - start
+    print(f"Troika, a run of no steps: {start * 1000:.0f} ms of CPU")
     print(f"Troika, 200 steps: {cpu * 5:.2f} ms of CPU a step, {(project.stored() - empty) / 5 / MB:.2f} MB stored")
 
 
@@ -33,7 +34,7 @@ async def peer(scratch: Path, model: Model) -> None:
     program, launched = Path(__file__).with_name("peer.py"), time.time()
     arguments = (str(program), model.url, str(scratch), "PLAN read 200 0")
     process = await asyncio.create_subprocess_exec(sys.executable, *arguments, stdout=asyncio.subprocess.PIPE)
-    figures = json.loads((await process.communicate())[0])
+    figures = json.loads((await asyncio.wait_for(process.communicate(), 300))[0])
     if figures["answer"] != ANSWER or len(model.requests) != 201:
         raise RuntimeError(f"deepagents made {len(model.requests)} requests and answered {figures['answer']!r}")
     print(f"deepagents, 200 steps: {figures['cpu'] * 5:.1f} ms of CPU a step, {figures['stored'] / MB:.2f} MB stored")

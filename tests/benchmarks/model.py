@@ -35,7 +35,7 @@ def calls_for(kind: bytes, count: int, body: bytes) -> list[Call]:
         return [] if b"Task Succeeded" in body else [("task", task)] * count
     mark = body.rfind(MARK)
     done = int(body[mark + len(MARK) : body.index(b">>", mark)]) if mark >= 0 else 0
-    argument = "file_path" if b'"file_path"' in body[:40_000] else "path"
+    argument = "file_path" if b"file_path" in body[:40_000] else "path"
     return [("read_file", {argument: f"/mnt/parts/{done + 1}.txt"})] if done < count else []
 
 

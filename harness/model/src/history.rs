@@ -19,17 +19,22 @@ const NOTHING: &str = "(empty)";
 const STRICT_TURNS: [&str; 4] = ["stral", "mixtral", "pixtral", "gemma"];
 const ACKNOWLEDGEMENT: &str = "Noted.";
 
-pub(crate) async fn of(prompt: &Prompt, config: &ModelConfig, api: Api) -> Vec<rig::Message> {
+pub(crate) fn has_strict_turns(config: &ModelConfig, api: Api) -> bool {
     let model = config.model.to_lowercase();
-    let strict_turns = api == Api::Chat && STRICT_TURNS.iter().any(|family| model.contains(family));
+    api == Api::Chat && STRICT_TURNS.iter().any(|family| model.contains(family))
+}
+
+/// The system prompt and the messages, or else the messages after the first `skipped`.
+pub(crate) async fn of(prompt: &Prompt, skipped: usize, config: &ModelConfig, api: Api) -> Vec<rig::Message> {
+    let strict_turns = has_strict_turns(config, api);
     let mut history =
         History { messages: Vec::new(), strict_turns, images: Images { folder: &prompt.image_dir, config, api } };
-    if !prompt.system.trim().is_empty() {
+    if skipped == 0 && !prompt.system.trim().is_empty() {
         history.messages.push(rig::Message::system(&*prompt.system));
     }
     let restorer = Restorer::new(config, api);
     let mut results = Vec::new();
-    for (at, message) in prompt.messages.iter().enumerate() {
+    for (at, message) in prompt.messages.iter().enumerate().skip(skipped) {
         if let Message::Tool(result) = message.as_ref() {
             results.push(result);
             continue;

@@ -13,6 +13,7 @@ mod options;
 mod reader;
 mod replay;
 mod reply;
+mod sent;
 mod think;
 
 use std::sync::Arc;
@@ -30,6 +31,7 @@ use crate::endpoint::Endpoint;
 use crate::failure::Failure;
 use crate::frames::Frames;
 use crate::reader::Reader;
+use crate::sent::{Sent, Start};
 
 /// How long a finished reply may take over its token counts and its last bytes.
 const LAST_WORDS: Duration = Duration::from_secs(15);
@@ -53,6 +55,7 @@ struct Hosted {
     api: Api,
     codec: Box<dyn Codec>,
     endpoint: Endpoint,
+    sent: Sent,
 }
 
 #[async_trait]
@@ -68,14 +71,29 @@ impl Hosted {
     fn new(config: &ModelConfig) -> Result<Self, Failure> {
         let api = Api::of(config)?;
         let endpoint = Endpoint::new(config, api)?;
-        Ok(Self { config: config.clone(), api, codec: codec::new(config, api, endpoint.root()), endpoint })
+        Ok(Self {
+            config: config.clone(),
+            api,
+            codec: codec::new(config, api, endpoint.root()),
+            endpoint,
+            sent: Sent::default(),
+        })
+    }
+
+    async fn encode(&self, prompt: &Prompt) -> Result<http::Request<Vec<u8>>, Failure> {
+        let start = Sent::suits(prompt, &self.config, self.api).then(|| self.sent.take_start(prompt));
+        let skipped = start.as_ref().map_or(0, Start::len);
+        let (history, ()) = tokio::join!(history::of(prompt, skipped, &self.config, self.api), load_catalog());
+        let mut request = self.codec.encode(options::request(history, prompt, &self.config, self.api))?;
+        if let Some(start) = start {
+            self.sent.complete(start, prompt, request.body_mut())?;
+        }
+        Ok(request)
     }
 
     async fn attempt(&self, prompt: &Prompt, sink: &Sink) -> Result<CompletionResponse, Failure> {
-        let (client, history, ()) =
-            tokio::join!(self.endpoint.client(), history::of(prompt, &self.config, self.api), load_catalog());
-        let request = self.codec.encode(options::request(history, prompt, &self.config, self.api))?;
-        let mut response = self.endpoint.send(&client?, request).await?;
+        let (client, request) = tokio::join!(self.endpoint.client(), self.encode(prompt));
+        let mut response = self.endpoint.send(&client?, request?).await?;
 
         let mut frames = Frames::new(self.api);
         let mut reader = Reader::new(self.codec.decoder()?, self.api, prompt, sink);

@@ -56,8 +56,13 @@ impl Files {
     }
 
     fn new(mounts: &Mounts, cancel: CancellationToken) -> Self {
-        let [hidden, frozen] = [&mounts.hidden, &mounts.frozen]
-            .map(|paths| paths.iter().flat_map(|path| [path.clone(), real(path, MAX_LINKS)]).collect::<Vec<_>>());
+        let mut known = BTreeMap::new();
+        let [hidden, frozen] = [&mounts.hidden, &mounts.frozen].map(|paths| {
+            let mut both: Vec<_> =
+                paths.iter().flat_map(|path| [path.clone(), real(path, MAX_LINKS, &mut known)]).collect();
+            both.dedup();
+            both
+        });
         let root = |mount: &Mount| {
             let inside =
                 |path: &PathBuf| Some(lower(&Path::new(&mount.path).join(path.strip_prefix(&mount.host).ok()?)));
@@ -251,13 +256,21 @@ fn kind(file_type: cap_std::fs::FileType) -> Kind {
     }
 }
 
-/// Like `canonicalize`, also for a path that is absent or ends in a dangling link.
-fn real(path: &Path, links: usize) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name(), path.read_link()) {
-        (Some(parent), _, Ok(target)) if links > 0 => real(&parent.join(target), links - 1),
-        (Some(parent), Some(name), _) => real(parent, links).join(name),
-        _ => path.to_owned(),
-    })
+/// Like `canonicalize`, also for a path that is absent or ends in a dangling link. Guarded paths share most of their
+/// folders, and `known` saves looking at those again.
+fn real(path: &Path, links: usize, known: &mut BTreeMap<OsString, PathBuf>) -> PathBuf {
+    let Some(parent) = path.parent() else { return path.to_owned() };
+    if let Some(found) = known.get(path.as_os_str()) {
+        return found.clone();
+    }
+    let folder = real(parent, links, known);
+    let found = match path.file_name().map(|name| folder.join(name)).map(|place| (place.read_link(), place)) {
+        Some((Ok(target), _)) if links > 0 => real(&folder.join(target), links - 1, known),
+        Some((_, place)) => place,
+        None => folder.parent().unwrap_or(&folder).to_owned(),
+    };
+    known.insert(path.into(), found.clone());
+    found
 }
 
 fn lower(path: &Path) -> PathBuf {

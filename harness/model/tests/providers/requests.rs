@@ -163,3 +163,29 @@ async fn separate_runs_share_a_connection() {
     let ports: std::collections::BTreeSet<_> = server.requests().iter().map(|request| request.port).collect();
     assert!(ports.len() < 6, "{ports:?}");
 }
+
+#[tokio::test]
+async fn a_model_that_has_seen_a_conversations_start_sends_what_a_new_one_would() {
+    let call =
+        json!({"reasoning_content": "So.", "tool_calls": [{"id": "c", "function": {"name": "ls", "arguments": "{}"}}]});
+    let server = Server::new([Answer::chat([call], "tool_calls")]).await;
+    for provider in [Provider::OpenAi, Provider::DeepSeek, Provider::Moonshot, Provider::Azure] {
+        let config = server.config(provider, "m");
+        let (model, mut talks) = (troika_model::connect(&config).unwrap(), [prompt(), and_user(prompt(), "预算 \"]")]);
+        for turn in 0..18 {
+            let talk = &mut talks[turn % 2];
+            match turn {
+                4 => *talk = and_user(talk.clone(), "Also this."),
+                7 => *talk = carried_over(talk.clone()),
+                8 => talk.system = "Be thorough.".into(),
+                11 => talk.messages[1] = prompt().messages.remove(0),
+                14 => talk.answer_only = true,
+                _ => {}
+            }
+            let reply = model.complete(talk, &troika_core::Sink::default()).await.unwrap();
+            let sent = server.last().body;
+            assert_eq!(sent, server.sent(&config, talk).await, "{provider:?} {turn}");
+            *talk = after(talk.clone(), reply);
+        }
+    }
+}

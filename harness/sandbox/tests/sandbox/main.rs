@@ -85,9 +85,9 @@ async fn eventually(what: &str, condition: impl Fn() -> bool) {
     panic!("never happened: {what}");
 }
 
-/// A `sleep` command that no other test runs.
+/// A `sleep` command that no other test runs. By its path, or busybox would run it under the name of `env`.
 fn sleeper() -> String {
-    format!("sleep 300.{:012}", fastrand::u64(..1_000_000_000_000))
+    format!("/bin/sleep 300.{:012}", fastrand::u64(..1_000_000_000_000))
 }
 
 /// How many processes on the host have a command line that starts with `start`.

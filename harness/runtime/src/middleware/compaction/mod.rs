@@ -106,18 +106,21 @@ fn is_summary(at: usize, message: &Message) -> bool {
     at == 0 && matches!(message, Message::User(message) if message.author == troika_core::Author::Harness)
 }
 
+/// Twice what English takes.
+const MOST_BYTES_A_TOKEN: u64 = 8;
+
 /// The prompt's size in tokens: the provider's last count, where it still holds, plus an estimate of what came after.
 fn size(prompt: &Prompt) -> u64 {
-    let estimate = prompt.estimated_tokens();
     let mut since = 0;
     for message in prompt.messages.iter().skip(prompt.carried_over).rev() {
         match message.as_ref() {
             // Some servers count only what they did not have cached, so a very low figure is not believed.
             Message::Assistant(reply) if !reply.usage.estimated => {
-                return reply.usage.total().saturating_add(since).max(estimate / 2);
+                let bytes: usize = prompt.messages.iter().map(|message| message.text().len()).sum();
+                return reply.usage.total().saturating_add(since).max(bytes as u64 / MOST_BYTES_A_TOKEN);
             }
             _ => since += message.estimated_tokens(),
         }
     }
-    estimate
+    prompt.estimated_tokens()
 }
