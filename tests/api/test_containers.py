@@ -149,12 +149,42 @@ def test_an_engine_or_cluster_that_is_down_or_full_is_named(new_site, model, tmp
         assert cause in new_site(sandbox=settings).cli("check", status=1)
 
 
+def libraries_of(*programs):
+    listing = subprocess.check_output(["ldd", *programs], text=True)
+    return set(re.findall(r"(/\S+) \(0x", listing))
+
+
+def test_the_data_skills_work_in_an_image_that_has_only_python(new_site, tmp_path_factory):
+    """The image stands for python:slim, which would have to be pulled. It is made of this machine's Python and pip."""
+    python, skills = Path("/usr/bin/python3").resolve(), Path(__file__).parents[2] / "skills/public"
+    standard, image = Path("/usr/lib", python.name), tmp_path_factory.mktemp("image") / "root.tar"
+    shared = libraries_of(python, "/usr/bin/apt", *standard.glob("lib-dynload/*.so"))
+    shared |= {str(path) for name in ("pthread", "dl", "rt") for path in Path("/lib").glob(f"*/lib{name}.so.?")}
+    parts = ["/usr/bin/python3", standard, *Path("/usr/lib/python3/dist-packages").glob("pip*"), *shared]
+    docker("export", "-o", image, docker("create", IMAGE, text=True).strip())
+    subprocess.run(["tar", "-rhf", image, "--ignore-failed-read", *parts], check=True, capture_output=True)
+    docker("import", "-c", "ENV PATH=/usr/bin:/bin", image, "localhost/python:1")
+
+    site = new_site(sandbox=Docker().settings(image="localhost/python:1"))
+    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+    site.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(cache / "troika-tests/wheels")}
+    steps = []
+    for skill, name in (("chart-visualization", "chart.json"), ("ppt-generation", "deck.json")):
+        manual = (skills / skill / "SKILL.md").read_text()
+        example, command = (re.search(f"```{kind}\n(.*?)```", manual, re.S)[1] for kind in ("json", "bash"))
+        steps += [uses("write_file", path=name, content=example), uses("bash", command=command)]
+    assert site.spawn("run", "--out", "made", plan(*steps)).wait(timeout=240) == 0
+    assert [(site.root / "made" / name).read_bytes()[:3] for name in ("revenue.png", "review.pptx")] == [
+        b"\x89PN",
+        b"PK\3",
+    ]
+
+
 def load_server_image(folder):
     """The binary and its libraries, since the Dockerfile's base images would have to be pulled."""
-    libraries = re.findall(r"/\S+", subprocess.check_output(["ldd", BINARY], text=True))
     for source, target in [
         (BINARY, "/bin/troika"),
-        *((path, path) for path in [*libraries, "/etc/ssl/certs/ca-certificates.crt"]),
+        *((path, path) for path in [*libraries_of(BINARY), "/etc/ssl/certs/ca-certificates.crt"]),
     ]:
         (folder / target[1:]).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, folder / target[1:])

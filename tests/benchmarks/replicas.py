@@ -10,7 +10,9 @@ from model import Model
 from product import USUAL_WINDOW, Project, timed
 
 RUNS, AT_ONCE, STEPS = 1_000, 100, 6
-WORK = """SELECT sum(calls), sum(wal_bytes), sum(calls) FILTER (WHERE query = 'COMMIT') FROM pg_stat_statements"""
+# Each commit renews its process's lease.
+WORK = """SELECT sum(calls), sum(wal_bytes), sum(calls) FILTER (WHERE query LIKE 'INSERT INTO processes%')
+    FROM pg_stat_statements"""
 
 
 def ask(url: str, query: str) -> list[str]:

@@ -148,6 +148,11 @@ fn spaced(value: &Value) -> String {
 fn signature(tool: &ToolSpec) -> Value {
     let mut parameters = tool.parameters.clone();
     trim_schema(&mut parameters);
+    // It fills in every number that it is shown, and so would read a file one line at a time.
+    let required = parameters["required"].as_array().cloned().unwrap_or_default();
+    if let Some(Value::Object(named)) = parameters.get_mut("properties") {
+        named.retain(|name, schema| schema["type"] != "integer" || required.contains(&json!(name)));
+    }
     json!({"name": tool.name, "description": tool.description, "parameters": parameters})
 }
 
@@ -208,12 +213,14 @@ mod tests {
     }
 
     #[test]
-    fn schemas_lose_noise_but_not_arguments_named_like_it() {
-        let schema = json!({"title": "Args", "properties": {"title": {"type": ["integer", "null"], "minimum": 0}}});
+    fn schemas_lose_noise_and_optional_counts_but_not_arguments_named_like_it() {
+        let named = json!({"title": {"type": ["number", "null"], "minimum": 0}, "start_line": {"type": "integer"}});
+        let schema = json!({"title": "Args", "properties": named});
         let mut prompt = Prompt::single("", "Hi");
         prompt.tools.push(Arc::new(ToolSpec::new("t", "Not a <tool_call>", schema)));
         let system = show(&render(&prompt, false).system);
-        let tool = r#"{"name":"t","description":"Not a <tool_call>","parameters":{"properties":{"title":{"type":"integer"}}}}"#;
+        let tool =
+            r#"{"name":"t","description":"Not a <tool_call>","parameters":{"properties":{"title":{"type":"number"}}}}"#;
         assert!(system.contains(tool), "{system}");
 
         prompt.answer_only = true;

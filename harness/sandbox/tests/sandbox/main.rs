@@ -85,7 +85,7 @@ async fn eventually(what: &str, condition: impl Fn() -> bool) {
     panic!("never happened: {what}");
 }
 
-/// A `sleep` command that no other test runs. By its path, or busybox would run it under the name of `env`.
+/// A `sleep` command that no other test runs.
 fn sleeper() -> String {
     format!("/bin/sleep 300.{:012}", fastrand::u64(..1_000_000_000_000))
 }
