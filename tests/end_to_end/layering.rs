@@ -14,10 +14,11 @@ const ROWS: [&str; 8] = [
     "server",
     "harness",
 ];
-const CONFINED: [(&str, &str); 6] = [
+const CONFINED: [(&str, &str); 7] = [
     ("rig-core", "model"),
     ("candle-core", "local-model"),
     ("sqlx", "store"),
+    ("rusqlite", "store"),
     ("rmcp", "mcp"),
     ("bollard", "sandbox"),
     ("axum", "server"),

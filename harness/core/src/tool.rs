@@ -17,7 +17,7 @@ pub trait Tool: Send + Sync {
 }
 
 /// How a tool is shown to the model, and how the loop must treat it.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ToolSpec {
     pub name: String,

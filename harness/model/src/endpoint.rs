@@ -87,7 +87,7 @@ impl Endpoint {
     }
 
     /// Sends `request`, and returns the reply once it has begun well.
-    pub async fn send(&self, client: &Client, request: http::Request<Vec<u8>>) -> Result<Response, Failure> {
+    pub async fn send(&self, client: &Client, request: http::Request<bytes::Bytes>) -> Result<Response, Failure> {
         let (mut head, body) = request.into_parts();
         // rig was given no key, but has left room for one.
         head.headers.remove("x-api-key");

@@ -19,6 +19,7 @@ mod think;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use rig_core::catalog::Catalog;
 use rig_core::completion::CompletionResponse;
 use tokio::sync::OnceCell;
@@ -80,15 +81,16 @@ impl Hosted {
         })
     }
 
-    async fn encode(&self, prompt: &Prompt) -> Result<http::Request<Vec<u8>>, Failure> {
-        let start = Sent::suits(prompt, &self.config, self.api).then(|| self.sent.take_start(prompt));
+    async fn encode(&self, prompt: &Prompt) -> Result<http::Request<Bytes>, Failure> {
+        let is_kept = Sent::suits(prompt, &self.config, self.api);
+        let start = is_kept.then(|| self.sent.take_start(prompt)).flatten();
+        let tools = if start.is_some() { &[] } else { prompt.tools.as_slice() };
         let skipped = start.as_ref().map_or(0, Start::len);
         let (history, ()) = tokio::join!(history::of(prompt, skipped, &self.config, self.api), load_catalog());
-        let mut request = self.codec.encode(options::request(history, prompt, &self.config, self.api))?;
-        if let Some(start) = start {
-            self.sent.complete(start, prompt, request.body_mut())?;
-        }
-        Ok(request)
+        let request = options::request(history, tools, prompt, &self.config, self.api);
+        let (head, body) = self.codec.encode(request)?.into_parts();
+        let body = if is_kept { self.sent.complete(start, prompt, body)? } else { body.into() };
+        Ok(http::Request::from_parts(head, body))
     }
 
     async fn attempt(&self, prompt: &Prompt, sink: &Sink) -> Result<CompletionResponse, Failure> {

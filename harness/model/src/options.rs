@@ -2,6 +2,8 @@
 //!
 //! Where the right spelling depends on the model, rig's catalog decides, and an option that the model lacks is dropped.
 
+use std::sync::Arc;
+
 use rig_core::catalog::Sampling;
 use rig_core::completion::{
     AssistantContent, CacheRetention, CompletionRequest, Effort, Message, OnUnsupported, Reasoning, ToolDefinition,
@@ -11,7 +13,7 @@ use rig_core::message::{ToolChoice, ToolName};
 use rig_core::providers::anthropic::completion::claude_spec;
 use serde_json::{Value, json};
 use troika_config::{ModelConfig, Provider, ReasoningEffort};
-use troika_core::Prompt;
+use troika_core::{Prompt, ToolSpec};
 
 use crate::codec::{Api, Request};
 
@@ -20,13 +22,19 @@ const CLAUDE_MAX_TOKENS: u64 = 32_000;
 const UNLISTED_MAX_TOKENS: u64 = 8_192;
 const SMALLEST_BUDGET: u64 = 1_024;
 
-pub(crate) fn request(history: Vec<Message>, prompt: &Prompt, config: &ModelConfig, api: Api) -> Request {
+pub(crate) fn request(
+    history: Vec<Message>,
+    tools: &[Arc<ToolSpec>],
+    prompt: &Prompt,
+    config: &ModelConfig,
+    api: Api,
+) -> Request {
     let mut request = CompletionRequest::from(history).on_unsupported(OnUnsupported::Ignore);
     (request.temperature, request.max_tokens) = (config.temperature, config.max_tokens);
     request.output_schema = prompt.schema.as_deref().and_then(|schema| schema.clone().try_into().ok());
     // Ollama has no `tool_choice`, so there the tools have to go.
     if !(prompt.answer_only && api == Api::Ollama) {
-        let tools = prompt.tools.iter().filter_map(|tool| {
+        let tools = tools.iter().filter_map(|tool| {
             Some(ToolDefinition::new(ToolName::new(&tool.name).ok()?, &tool.description, tool.parameters.clone()))
         });
         request.tools = tools.collect();

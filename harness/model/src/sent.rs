@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use troika_config::{ModelConfig, Provider};
@@ -19,13 +20,12 @@ const LARGEST_KEPT: usize = 4 << 20;
 #[derive(Default)]
 pub(crate) struct Sent(Mutex<VecDeque<Start>>);
 
-/// The start of a conversation, encoded.
+/// A request that the next may extend.
 pub(crate) struct Start {
-    system: Arc<str>,
-    carried_over: usize,
-    messages: Vec<Arc<Message>>,
-    /// The items of the request's `messages`, without the brackets.
-    json: Vec<u8>,
+    prompt: Prompt,
+    body: Bytes,
+    /// Where in `body` the bracket that closes `messages` is.
+    end: usize,
 }
 
 impl Sent {
@@ -38,50 +38,53 @@ impl Sent {
             && !crate::history::has_strict_turns(config, api)
     }
 
-    /// As much of `prompt` as has been encoded before, up to one of the model's turns.
-    pub fn take_start(&self, prompt: &Prompt) -> Start {
-        let leads_to = |start: &Start| {
-            matches!(prompt.messages.get(start.len()).map(Arc::as_ref), Some(Message::Assistant(_)))
+    /// The request that `prompt` extends with one of the model's turns and what follows it.
+    pub fn take_start(&self, prompt: &Prompt) -> Option<Start> {
+        let leads_to = |Start { prompt: sent, .. }: &Start| {
+            matches!(prompt.messages.get(sent.messages.len()).map(Arc::as_ref), Some(Message::Assistant(_)))
                 && !matches!(prompt.messages.last().map(Arc::as_ref), Some(Message::Assistant(_)))
-                && start.messages.iter().zip(&prompt.messages).all(|(sent, given)| Arc::ptr_eq(sent, given))
-                && (start.carried_over, &start.system) == (prompt.carried_over, &prompt.system)
+                && sent.messages.iter().zip(&prompt.messages).all(|(sent, given)| Arc::ptr_eq(sent, given))
+                && (sent.carried_over, sent.answer_only) == (prompt.carried_over, prompt.answer_only)
+                && (&sent.system, &sent.tools) == (&prompt.system, &prompt.tools)
         };
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        kept.iter().position(leads_to).and_then(|at| kept.remove(at)).unwrap_or_else(|| Start {
-            system: prompt.system.clone(),
-            carried_over: prompt.carried_over,
-            messages: Vec::new(),
-            json: Vec::new(),
-        })
+        kept.iter().position(leads_to).and_then(|at| kept.remove(at))
     }
 
-    /// Puts `start` into `body`, which has the rest of `prompt`, and keeps the whole for the next request.
-    pub fn complete(&self, mut start: Start, prompt: &Prompt, body: &mut Vec<u8>) -> Result<(), Failure> {
+    /// The whole body for `prompt`: that of `start` with the messages of `encoded` added, or else `encoded` itself.
+    pub fn complete(&self, start: Option<Start>, prompt: &Prompt, encoded: Vec<u8>) -> Result<Bytes, Failure> {
         #[derive(Deserialize)]
         struct Body<'a> {
             #[serde(borrow)]
             messages: &'a RawValue,
         }
-        let list = serde_json::from_slice::<Body>(body).map_err(Failure::rejected)?.messages.get();
-        let at = list.as_ptr().addr() - body.as_ptr().addr();
-        let (from, to) = (at + 1, at + list.len() - 1);
-        start.json.extend((!start.json.is_empty()).then_some(b','));
-        start.json.extend_from_slice(body.get(from..to).unwrap_or_default());
-        *body = [&body[..from], &start.json, &body[to..]].concat();
-
-        start.messages.extend_from_slice(&prompt.messages[start.len()..]);
-        if start.len() > 0 && start.json.len() <= LARGEST_KEPT {
+        let list = serde_json::from_slice::<Body>(&encoded).map_err(Failure::rejected)?.messages.get();
+        let (body, end) = match start {
+            Some(Start { body, end, .. }) => {
+                let added = list.get(1..list.len() - 1).unwrap_or_default();
+                // This copies nothing once the earlier request has been sent.
+                let mut body = Vec::from(body);
+                let rest = body.split_off(end);
+                body.extend([b",", added.as_bytes(), &rest].concat());
+                (Bytes::from(body), end + 1 + added.len())
+            }
+            None => {
+                let end = list.as_ptr().addr() - encoded.as_ptr().addr() + list.len() - 1;
+                (Bytes::from(encoded), end)
+            }
+        };
+        if !prompt.messages.is_empty() && body.len() <= LARGEST_KEPT {
             let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
             kept.truncate(MOST_KEPT - 1);
-            kept.push_front(start);
+            kept.push_front(Start { prompt: prompt.clone(), body: body.clone(), end });
         }
-        Ok(())
+        Ok(body)
     }
 }
 
 impl Start {
     /// In messages.
     pub fn len(&self) -> usize {
-        self.messages.len()
+        self.prompt.messages.len()
     }
 }

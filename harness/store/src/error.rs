@@ -27,11 +27,16 @@ impl StoreError {
         const FULL: i32 = 13;
         const NOT_A_DATABASE: i32 = 26;
 
-        let cause = error.as_database_error();
+        let (code, detail) = match error {
+            sqlx::Error::Database(cause) => (cause.code().and_then(|code| code.parse().ok()), cause.message().into()),
+            sqlx::Error::AnyDriverError(cause) => {
+                let known = cause.downcast_ref().and_then(rusqlite::Error::sqlite_error);
+                (known.map(|known| known.extended_code), cause.to_string())
+            }
+            other => (None, other.to_string()),
+        };
         // SQLite's extended codes carry the primary code in their low byte.
-        let code = cause.and_then(|cause| cause.code()?.parse::<i32>().ok()).map(|code| code & 0xff);
-        let detail = cause.map_or_else(|| error.to_string(), |cause| cause.message().to_owned());
-        Self::Failed(match code.filter(|_| matches!(name, Place::File(_))) {
+        Self::Failed(match code.filter(|_| matches!(name, Place::File(_))).map(|code: i32| code & 0xff) {
             Some(FULL | IO) => format!(
                 "cannot write the database {name} ({detail}): the disk is full or failing. What was committed is \
                  intact; free some space, then resume"

@@ -26,12 +26,12 @@ pub use error::{Result, StoreError};
 pub use keys::KeyRow;
 pub use lease::Lease;
 pub use runs::{RunRow, Status};
-use sqlx::{AnyConnection, AnyPool};
+use sqlx::AnyPool;
 pub use threads::ThreadRow;
 
 use crate::holder::Holder;
 use crate::postgres::Server;
-use crate::writer::Writer;
+use crate::writer::{Link, Writer};
 
 /// The format version is the number of these that have been applied. Never edit one that was released.
 const MIGRATIONS: &[&str] = &[
@@ -74,8 +74,8 @@ impl Store {
     /// Opens the SQLite database in the folder `home`, creating or migrating it as needed.
     pub async fn open(home: &Path) -> Result<Self> {
         let (file, holder) = (home.join(Self::FILE), Holder::register(home).await?);
-        let connections = sqlite::connect(&file).await?;
-        Ok(Self::new(Place::File(file), connections, holder))
+        let (writer, readers) = sqlite::connect(&file).await?;
+        Self::new(Place::File(file), Link::File(writer), readers, holder)
     }
 
     /// Opens a PostgreSQL database, whose threads' files are in `home`. A process that is silent for `lease` counts
@@ -83,13 +83,14 @@ impl Store {
     pub async fn open_postgres(home: &Path, url: &str, lease: Duration) -> Result<Self> {
         let holder = Holder::register(home).await?;
         let server = Arc::new(Server::new(url, lease, &holder.id));
-        let store = Self::new(Place::Server(server.clone()), postgres::connect(&server).await?, holder);
+        let (writer, readers) = postgres::connect(&server).await?;
+        let store = Self::new(Place::Server(server), Link::Server(writer), readers, holder)?;
         store.check_volume(home).await?;
         Ok(store)
     }
 
-    fn new(place: Place, (connection, readers): (AnyConnection, AnyPool), holder: Holder) -> Self {
-        Self(Arc::new(Shared { writer: Writer::spawn(connection, place.clone()), place, readers, holder }))
+    fn new(place: Place, link: Link, readers: AnyPool, holder: Holder) -> Result<Self> {
+        Ok(Self(Arc::new(Shared { writer: Writer::spawn(link, place.clone())?, place, readers, holder })))
     }
 
     /// Where the database is, without any password.

@@ -1,14 +1,12 @@
 //! The process's one writing connection. Whatever queues up during a commit shares the next, and so its disk sync.
 
-use std::time::Duration;
-
 use sqlx::{AnyConnection, Connection};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use crate::postgres::Patience;
-use crate::sql::Statement;
-use crate::{Place, Result, StoreError};
+use crate::sql::{Statement, sql};
+use crate::{Place, Result, StoreError, sqlite};
 
 const BATCH: usize = 256;
 
@@ -17,16 +15,28 @@ pub(crate) struct Writer {
     closing: CancellationToken,
 }
 
+pub(crate) enum Link {
+    File(rusqlite::Connection),
+    Server(AnyConnection),
+}
+
 struct Job {
     statements: Vec<Statement>,
     done: oneshot::Sender<Result<bool>>,
 }
 
 impl Writer {
-    pub fn spawn(connection: AnyConnection, place: Place) -> Self {
+    pub fn spawn(link: Link, place: Place) -> Result<Self> {
         let ((queue, jobs), closing) = (mpsc::channel(BATCH), CancellationToken::new());
-        tokio::spawn(Pen { connection, place, commits: 0, closing: closing.clone() }.work(jobs));
-        Self { queue, closing }
+        let blocks = matches!(link, Link::File(_));
+        let work = Pen { link, place, commits: 0, closing: closing.clone() }.work(jobs);
+        if blocks {
+            let thread = std::thread::Builder::new().name("writer".into()).spawn(|| futures::executor::block_on(work));
+            thread.map_err(|error| StoreError::Failed(format!("cannot start the database's writer: {error}")))?;
+        } else {
+            tokio::spawn(work);
+        }
+        Ok(Self { queue, closing })
     }
 
     pub async fn submit(&self, statements: Vec<Statement>) -> Result<bool> {
@@ -42,8 +52,18 @@ impl Writer {
     }
 }
 
+impl Link {
+    /// Gives the number of rows changed.
+    async fn execute(&mut self, statement: &Statement) -> sqlx::Result<u64> {
+        match self {
+            Self::File(connection) => sqlite::execute(connection, statement),
+            Self::Server(connection) => Ok(statement.query().execute(connection).await?.rows_affected()),
+        }
+    }
+}
+
 struct Pen {
-    connection: AnyConnection,
+    link: Link,
     place: Place,
     commits: u64,
     closing: CancellationToken,
@@ -52,22 +72,24 @@ struct Pen {
 impl Pen {
     async fn work(mut self, mut jobs: mpsc::Receiver<Job>) {
         // On PostgreSQL, a process with nothing to write commits an empty batch to show that it is alive.
-        let heartbeat = if let Place::Server(server) = &self.place { server.lease / 4 } else { Duration::MAX };
+        let heartbeat = if let Place::Server(server) = &self.place { Some(server.lease / 4) } else { None };
         loop {
             let mut batch = Vec::new();
             tokio::select! {
                 biased;
                 count = jobs.recv_many(&mut batch, BATCH) => if count == 0 { break },
                 () = self.closing.cancelled() => break,
-                () = tokio::time::sleep(heartbeat) => {}
+                () = async { tokio::time::sleep(heartbeat.unwrap_or_default()).await }, if heartbeat.is_some() => {}
             }
             self.finish(batch).await;
         }
         if let Place::Server(server) = &self.place {
-            server.farewell().query().execute(&mut self.connection).await.ok();
+            self.link.execute(&server.farewell()).await.ok();
         }
-        if let Err(error) = self.connection.close().await {
-            tracing::warn!("{}", StoreError::database(&self.place, &error));
+        // `close` returns when `jobs` is dropped, so the connection has to go first.
+        match self.link {
+            Link::File(connection) => drop(connection),
+            Link::Server(connection) => drop(connection.close().await),
         }
     }
 
@@ -76,7 +98,7 @@ impl Pen {
         match self.commit(&batch).await {
             Ok(applied) => outcomes.extend(applied.into_iter().map(Ok)),
             // One job's fault must not fail its neighbours.
-            Err(sqlx::Error::Database(_)) if batch.len() > 1 => {
+            Err(sqlx::Error::Database(_) | sqlx::Error::AnyDriverError(_)) if batch.len() > 1 => {
                 for job in batch.chunks(1) {
                     let alone = self.commit(job).await;
                     outcomes.push(
@@ -105,8 +127,10 @@ impl Pen {
                 tracing::warn!("work is paused: {}", StoreError::database(&self.place, error));
             }
             let again = async {
-                self.connection = server.connect().await?;
-                match server.last_commit(&mut self.connection).await? == self.commits {
+                let mut connection = server.connect().await?;
+                let last = server.last_commit(&mut connection).await?;
+                self.link = Link::Server(connection);
+                match last == self.commits {
                     true => Ok(()),
                     false => self.transact(batch, &mut applied).await,
                 }
@@ -116,13 +140,12 @@ impl Pen {
         outcome.map(|()| applied)
     }
 
-    /// Plain statements, because sqlx's own transactions lose count when SQLite rolls back by itself on a full disk.
     async fn transact(&mut self, batch: &[Job], applied: &mut Vec<bool>) -> sqlx::Result<()> {
         let begin = if matches!(self.place, Place::File(_)) { "BEGIN IMMEDIATE" } else { "BEGIN" };
-        sqlx::query(begin).execute(&mut self.connection).await?;
+        self.link.execute(&sql!(begin)).await?;
         let outcome = self.apply(batch, applied).await;
         if outcome.is_err() {
-            sqlx::query("ROLLBACK").execute(&mut self.connection).await.ok();
+            self.link.execute(&sql!("ROLLBACK")).await.ok();
         }
         outcome
     }
@@ -132,7 +155,7 @@ impl Pen {
         for job in batch {
             let mut guard_held = true;
             for (position, statement) in job.statements.iter().enumerate() {
-                if statement.query().execute(&mut self.connection).await?.rows_affected() == 0 && position == 0 {
+                if self.link.execute(statement).await? == 0 && position == 0 {
                     guard_held = false;
                     break;
                 }
@@ -140,8 +163,8 @@ impl Pen {
             applied.push(guard_held);
         }
         if let Place::Server(server) = &self.place {
-            server.sign(self.commits).query().execute(&mut self.connection).await?;
+            self.link.execute(&server.sign(self.commits)).await?;
         }
-        sqlx::query("COMMIT").execute(&mut self.connection).await.map(drop)
+        self.link.execute(&sql!("COMMIT")).await.map(drop)
     }
 }

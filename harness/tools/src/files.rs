@@ -8,14 +8,15 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use cap_std::fs::Dir;
 use rustix::fs::{Mode, OFlags};
 use troika_core::{CancellationToken, Context, Error, Mount, Mounts, Result, paths, text};
 
-const MAX_LINKS: usize = 40;
+use crate::guard::Guard;
+
+pub(crate) const MAX_LINKS: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
 const PRIVATE: &str = "it holds Troika's own secrets or data";
 const SETTINGS: &str = "it is part of Troika's settings, which only the user may change";
@@ -30,18 +31,14 @@ pub(crate) enum Kind {
 
 pub(crate) struct Files {
     roots: Vec<Root>,
-    /// Devices and inodes, by which a guarded file is known under any other name.
-    hidden: Vec<(u64, u64)>,
-    frozen: Vec<(u64, u64)>,
+    hidden: Guard,
+    frozen: Guard,
     cancel: CancellationToken,
 }
 
 struct Root {
     mount: Mount,
     dir: OnceCell<Dir>,
-    /// In lower case, as some file systems ignore case.
-    hidden: Vec<PathBuf>,
-    frozen: Vec<PathBuf>,
 }
 
 impl Files {
@@ -52,28 +49,14 @@ impl Files {
     ) -> Result<T> {
         let (mounts, cancel) = (cx.mounts.clone(), cx.cancel.child_token());
         let _stop_if_dropped = cancel.clone().drop_guard();
-        tokio::task::spawn_blocking(move || work(&Self::new(&mounts, cancel))).await.map_err(Error::failed)?
+        tokio::task::spawn_blocking(move || work(&Self::new(Mounts::clone(&mounts), cancel)))
+            .await
+            .map_err(Error::failed)?
     }
 
-    fn new(mounts: &Mounts, cancel: CancellationToken) -> Self {
-        let mut known = BTreeMap::new();
-        let [hidden, frozen] = [&mounts.hidden, &mounts.frozen].map(|paths| {
-            let mut both: Vec<_> =
-                paths.iter().flat_map(|path| [path.clone(), real(path, MAX_LINKS, &mut known)]).collect();
-            both.dedup();
-            both
-        });
-        let root = |mount: &Mount| {
-            let inside =
-                |path: &PathBuf| Some(lower(&Path::new(&mount.path).join(path.strip_prefix(&mount.host).ok()?)));
-            let [hidden, frozen] = [&hidden, &frozen].map(|paths| paths.iter().filter_map(inside).collect());
-            Root { mount: mount.clone(), dir: OnceCell::new(), hidden, frozen }
-        };
-        let roots = mounts.mounts.iter().map(root).collect();
-        let [hidden, frozen] = [hidden, frozen].map(|paths| {
-            paths.iter().filter_map(|path| path.metadata().ok()).map(|found| (found.dev(), found.ino())).collect()
-        });
-        Self { roots, hidden, frozen, cancel }
+    fn new(mounts: Mounts, cancel: CancellationToken) -> Self {
+        let roots = mounts.mounts.into_iter().map(|mount| Root { mount, dir: OnceCell::new() }).collect();
+        Self { roots, hidden: Guard::new(mounts.hidden), frozen: Guard::new(mounts.frozen), cancel }
     }
 
     /// Does `work` at the place that `path` leads to. A failure names `path`, and never a path on the host.
@@ -150,7 +133,7 @@ impl Files {
     }
 
     fn is_hidden(&self, place: &Path) -> bool {
-        self.root(place).is_some_and(|root| is_under(&root.hidden, place))
+        self.root(place).is_some_and(|root| self.hidden.covers(&root.mount, place))
     }
 
     fn folder(&self, place: &Path, create: bool) -> io::Result<Dir> {
@@ -219,7 +202,7 @@ impl Files {
     pub(crate) fn writable<'a>(&self, place: &'a Path, create: bool) -> io::Result<(Dir, &'a OsStr)> {
         match self.root(place) {
             Some(root) if !root.mount.writable => Err(denied("this folder is read-only")),
-            Some(root) if is_under(&root.frozen, place) => Err(denied(SETTINGS)),
+            Some(root) if self.frozen.covers(&root.mount, place) => Err(denied(SETTINGS)),
             _ => self.parent(place, create),
         }
     }
@@ -233,10 +216,10 @@ impl Files {
             Kind::Link | Kind::Special => return Err(special()),
         };
         let about = file.metadata()?;
-        match (about.dev(), about.ino()) {
-            _ if !about.is_file() => Err(special()),
-            identity if self.hidden.contains(&identity) => Err(denied(PRIVATE)),
-            identity if access.contains(OFlags::RDWR) && self.frozen.contains(&identity) => Err(denied(SETTINGS)),
+        match about {
+            about if !about.is_file() => Err(special()),
+            about if self.hidden.knows(&about) => Err(denied(PRIVATE)),
+            about if access.contains(OFlags::RDWR) && self.frozen.knows(&about) => Err(denied(SETTINGS)),
             _ => Ok(file),
         }
     }
@@ -253,34 +236,6 @@ fn kind(file_type: cap_std::fs::FileType) -> Kind {
         found if found.is_dir() => Kind::Folder,
         found if found.is_symlink() => Kind::Link,
         _ => Kind::Special,
-    }
-}
-
-/// Like `canonicalize`, also for a path that is absent or ends in a dangling link. Guarded paths share most of their
-/// folders, and `known` saves looking at those again.
-fn real(path: &Path, links: usize, known: &mut BTreeMap<OsString, PathBuf>) -> PathBuf {
-    let Some(parent) = path.parent() else { return path.to_owned() };
-    if let Some(found) = known.get(path.as_os_str()) {
-        return found.clone();
-    }
-    let folder = real(parent, links, known);
-    let found = match path.file_name().map(|name| folder.join(name)).map(|place| (place.read_link(), place)) {
-        Some((Ok(target), _)) if links > 0 => real(&folder.join(target), links - 1, known),
-        Some((_, place)) => place,
-        None => folder.parent().unwrap_or(&folder).to_owned(),
-    };
-    known.insert(path.into(), found.clone());
-    found
-}
-
-fn lower(path: &Path) -> PathBuf {
-    path.to_string_lossy().to_uppercase().to_lowercase().into()
-}
-
-fn is_under(guarded: &[PathBuf], place: &Path) -> bool {
-    !guarded.is_empty() && {
-        let place = lower(place);
-        guarded.iter().any(|path| place.starts_with(path))
     }
 }
 

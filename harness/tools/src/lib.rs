@@ -6,6 +6,7 @@ pub mod confined;
 mod edit;
 mod encoding;
 mod files;
+mod guard;
 mod image;
 mod lead;
 mod read;

@@ -180,6 +180,7 @@ async fn a_model_that_has_seen_a_conversations_start_sends_what_a_new_one_would(
                 8 => talk.system = "Be thorough.".into(),
                 11 => talk.messages[1] = prompt().messages.remove(0),
                 14 => talk.answer_only = true,
+                15 => drop(talk.tools.pop()),
                 _ => {}
             }
             let reply = model.complete(talk, &troika_core::Sink::default()).await.unwrap();
