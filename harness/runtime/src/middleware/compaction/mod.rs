@@ -6,6 +6,7 @@ mod summary;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use serde_json::Value;
 use tower::ServiceExt;
 use troika_config::Size;
 use troika_core::{Error, Event, Fault, Message, ModelRequest, Prompt, Reply, Result, Service};
@@ -116,11 +117,29 @@ fn size(prompt: &Prompt) -> u64 {
         match message.as_ref() {
             // Some servers count only what they did not have cached, so a very low figure is not believed.
             Message::Assistant(reply) if !reply.usage.estimated => {
-                let bytes: usize = prompt.messages.iter().map(|message| message.text().len()).sum();
+                let bytes: usize = prompt.messages.iter().map(|message| bytes_of(message)).sum();
                 return reply.usage.total().saturating_add(since).max(bytes as u64 / MOST_BYTES_A_TOKEN);
             }
             _ => since += message.estimated_tokens(),
         }
     }
     prompt.estimated_tokens()
+}
+
+/// Unlike an estimate of tokens this reads no text, so it is cheap enough for every message at every step.
+fn bytes_of(message: &Message) -> usize {
+    fn within(value: &Value) -> usize {
+        match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(within).sum(),
+            Value::Object(fields) => fields.iter().map(|(name, field)| name.len() + within(field)).sum(),
+            _ => 1,
+        }
+    }
+    let besides: usize = match message {
+        Message::User(message) => message.notes.iter().map(|note| note.text.len()).sum(),
+        Message::Assistant(reply) => reply.calls.iter().flat_map(|call| call.arguments.values()).map(within).sum(),
+        _ => 0,
+    };
+    message.text().len() + besides
 }
