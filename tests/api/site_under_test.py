@@ -11,7 +11,7 @@ from langgraph_sdk import get_sync_client
 
 from playbook import plan
 
-BINARY = Path(os.environ.get("TROIKA_BIN", Path(__file__).parents[2] / "target/debug/troika")).resolve()
+BINARY = Path(os.environ.get("TROIKA_BIN", Path(__file__).resolve().parents[2] / "target/debug/troika")).resolve()
 MODEL_KEY = "model-key-0c41e7a9b2"
 OUTPUTS = "/mnt/user-data/outputs"
 

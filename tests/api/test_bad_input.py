@@ -1,8 +1,10 @@
 """Whatever is sent, the answer is a 4xx with `detail`, never a 5xx."""
 
+import http.client
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -54,3 +56,17 @@ def test_generated_requests_cause_no_server_error(new_site, tmp_path_factory):
         done = subprocess.run([*command, choice, "delete_thread"], cwd=folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout[-6000:] + done.stderr
     assert site.http.get(f"/api/threads/{thread}").status_code == 404
+
+
+def test_a_refusal_leaves_the_connection_usable_or_says_that_it_closes(site):
+    for sent in (100_000, 1):
+        connection = http.client.HTTPConnection("127.0.0.1", site.port, timeout=30)
+        connection.request("POST", "/api/threads/absent/uploads", headers={"content-length": "100000"})
+        time.sleep(0.02)
+        connection.send(b"x" * sent)
+        refusal = connection.getresponse()
+        assert refusal.status == 404 and "detail" in json.load(refusal)
+        assert refusal.will_close or sent > 1
+        connection.request("GET", "/health")
+        assert connection.getresponse().status == 200
+        connection.close()

@@ -19,27 +19,39 @@ from replicas import replicas
 
 NEVER_FULL = 10**8
 LONGEST_RUN = 5_000
+ROUNDS = 9
 
 
 async def steps(scratch: Path, model: Model) -> None:
-    project = Project(scratch, model, NEVER_FULL)
-    start = median([await project.run("PLAN read 0 0") for _ in range(5)])
+    """The two take turns, since a shared machine's speed drifts."""
+    project, starts, ours, theirs = Project(scratch, model, NEVER_FULL), [], [], []
+    await project.run("PLAN read 0 0")
     empty = project.stored()
-    cpu = median([await project.run("PLAN read 200 0") for _ in range(5)]) - start
-    print(f"Troika, a run of no steps: {start * 1000:.0f} ms of CPU")
-    print(f"Troika, 200 steps: {cpu * 5:.2f} ms of CPU a step, {(project.stored() - empty) / 5 / MB:.2f} MB stored")
+    for _ in range(ROUNDS):
+        starts.append(await project.run("PLAN read 0 0"))
+        ours.append((await project.run("PLAN read 200 0") - starts[-1]) * 5)
+        peer = await run_peer(scratch, model)
+        theirs.append(peer["cpu"] * 5)
+    for name, cpu, stored in [
+        ("Troika", ours, (project.stored() - empty) / ROUNDS),
+        ("deepagents", theirs, peer["stored"]),
+    ]:
+        print(f"{name}, 200 steps: {median(cpu):.2f} ms of CPU a step ({min(cpu):.2f} to {max(cpu):.2f}), ", end="")
+        print(f"{stored / MB:.2f} MB stored")
+    print(f"Troika takes {median(theirs) / median(ours):.1f} times less, and {median(starts) * 1000:.0f} ms to start")
+    print(f"deepagents: ready in {peer['ready']:.1f} s, in {peer['idle'] / MB:.0f} MB; ", end="")
+    print(f"first request {model.requests[0][1]} bytes")
 
 
-async def peer(scratch: Path, model: Model) -> None:
+async def run_peer(scratch: Path, model: Model) -> dict[str, float]:
+    model.requests.clear()
     program, launched = Path(__file__).with_name("peer.py"), time.time()
     arguments = (str(program), model.url, str(scratch), "PLAN read 200 0")
     process = await asyncio.create_subprocess_exec(sys.executable, *arguments, stdout=asyncio.subprocess.PIPE)
     figures = json.loads((await asyncio.wait_for(process.communicate(), 300))[0])
     if figures["answer"] != ANSWER or len(model.requests) != 201:
         raise RuntimeError(f"deepagents made {len(model.requests)} requests and answered {figures['answer']!r}")
-    print(f"deepagents, 200 steps: {figures['cpu'] * 5:.1f} ms of CPU a step, {figures['stored'] / MB:.2f} MB stored")
-    print(f"deepagents: ready in {figures['ready'] - launched:.1f} s, in {figures['idle'] / MB:.0f} MB")
-    print(f"deepagents, first request: {model.requests[0][1]} bytes")
+    return figures | {"ready": figures["ready"] - launched}
 
 
 async def long_run(scratch: Path, model: Model) -> None:
@@ -105,7 +117,7 @@ async def threads(scratch: Path, model: Model) -> None:
     )
 
 
-MEASURES: list[Callable[[Path, Model], Awaitable[None]]] = [steps, peer, long_run, fan_out, launch, crowd, threads]
+MEASURES: list[Callable[[Path, Model], Awaitable[None]]] = [steps, long_run, fan_out, launch, crowd, threads]
 MEASURES += [reload, skills, long_thread, replicas]
 
 

@@ -3,6 +3,7 @@
 import json
 import resource
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -18,7 +19,7 @@ def main(url: str, folder: Path, task: str) -> None:
     model = ChatOpenAI(
         model="scripted", base_url=url, api_key=SecretStr("none"), streaming=True, profile={"max_input_tokens": 10**8}
     )
-    database = folder / "peer.db"
+    database = Path(tempfile.mkdtemp(dir=folder), "peer.db")
     with SqliteSaver.from_conn_string(str(database)) as saver:
         agent = create_deep_agent(model, backend=FilesystemBackend(folder, virtual_mode=True), checkpointer=saver)
         idle = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024

@@ -7,7 +7,7 @@ use troika_core::{Event, Scope, TaskEnd};
 
 use crate::support::*;
 
-const README_TASK: &str = "Which order is delayed, and what is in it?";
+const README_TASK: &str = "Which order number is delayed, and what is in it?";
 
 /// Runs in a folder with no settings, but with the user's own cache of weights. The transcript goes to stderr.
 fn run_without_settings(arguments: &[&str]) -> (Project, String) {

@@ -9,6 +9,7 @@ mod extract;
 mod routes;
 mod service;
 mod ui;
+mod unread;
 mod wire;
 
 use std::io;

@@ -19,7 +19,7 @@ mod threads;
 use axum::extract::{FromRequestParts, OriginalUri, RawPathParams};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode, header};
-use axum::middleware::{from_fn_with_state, map_response};
+use axum::middleware::{from_fn, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
@@ -60,6 +60,7 @@ pub(crate) fn router(app: App) -> Router {
         .fallback(async |method, uri| no_route(StatusCode::NOT_FOUND, method, uri))
         .method_not_allowed_fallback(async |method, uri| no_route(StatusCode::METHOD_NOT_ALLOWED, method, uri))
         .layer(from_fn_with_state(app.clone(), access::check_site))
+        .layer(from_fn(crate::unread::finish_body))
         .layer(map_response(async |mut response: Response| {
             response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
             response
