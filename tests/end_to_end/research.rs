@@ -251,3 +251,19 @@ fn searx_a_killed_tree_resumes_and_makes_its_twelve_searches_once() {
     });
     assert_eq!(running.max(), Some(3));
 }
+
+#[test]
+fn every_attached_file_is_read_to_its_end() {
+    let project = offline();
+    project.write(
+        "13.txt",
+        "Nothing of note.\n\n".repeat(12_000) + "The vacuum of dead rows in PostgreSQL costs 777 euros.",
+    );
+    (0..13).for_each(|n| project.write(&format!("{n}.txt"), format!("File number {n} is about something else.")));
+    let files: Vec<_> = (0..14).map(|n| format!("--file={n}.txt")).collect();
+    let options: Vec<_> = files.iter().map(String::as_str).chain(["--yes", "--method=tree"]).collect();
+    research(&project, &options).finish().answer();
+    let shown: String = asked(&project, "You extract").iter().map(Request::text).collect();
+    assert_has!(shown, "File number 0", "File number 12", "777 euros");
+    assert!(!shown.contains("[Truncated"));
+}

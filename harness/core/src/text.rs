@@ -1,5 +1,10 @@
 //! Measuring and cutting text without splitting a character.
 
+/// `1 search`, `2 searches`.
+pub fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
 /// A cautious guess at a tokenizer: four letters or spaces, two digits or signs, or one other character to a token.
 pub fn estimate_tokens(text: &str) -> u64 {
     let quarters = text.bytes().map(|byte| match byte {

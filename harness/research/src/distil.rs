@@ -11,7 +11,7 @@ use crate::findings::Findings;
 use crate::inquiry::Job;
 
 const PAGES_A_SEARCH: usize = 3;
-const MOST_READINGS: usize = 12;
+pub(crate) const MOST_READINGS: usize = 12;
 const MOST_LEARNINGS: usize = 8;
 const USUAL_PAGE_TOKENS: u64 = 3_000;
 
@@ -32,13 +32,13 @@ pub(crate) fn string() -> Value {
     json!({"type": "string"})
 }
 
-fn calls<'a>(tool: &str, argument: &str, values: impl Iterator<Item = &'a str>) -> Vec<ToolCall> {
+pub(crate) fn calls<'a>(tool: &str, argument: &str, values: impl Iterator<Item = &'a str>) -> Vec<ToolCall> {
     values.map(|value| ToolCall::new(tool, [(argument.to_owned(), json!(value))].into_iter().collect())).collect()
 }
 
-type Exchanges = Vec<(ToolCall, ToolResult)>;
+pub(crate) type Exchanges = Vec<(ToolCall, ToolResult)>;
 
-async fn make(job: &Job, step: Step, calls: Vec<ToolCall>) -> Result<Exchanges> {
+pub(crate) async fn make(job: &Job, step: Step, calls: Vec<ToolCall>) -> Result<Exchanges> {
     if calls.is_empty() {
         return Ok(Vec::new());
     }
@@ -60,24 +60,6 @@ pub(crate) async fn search(job: &Job, name: &str, query: &str) -> Result<Evidenc
         evidence.failures.push("the search found nothing".into());
     }
     Ok(evidence)
-}
-
-/// What the attached files say on the question. A document is read through the Markdown beside it.
-pub(crate) async fn attachments(job: &Job) -> Result<Findings> {
-    let readable = |path: &String| {
-        let pointer = format!("The text of {path} is in ");
-        job.context.lines().find_map(|line| line.strip_prefix(&pointer)).unwrap_or(path).to_owned()
-    };
-    let paths: Vec<_> = job.files.iter().take(MOST_READINGS).map(readable).collect();
-    let (step, mut findings) = (Step::new("files-read", "read", "the attached files"), Findings::default());
-    let read = make(job, step, calls("read_file", "path", paths.iter().map(String::as_str))).await;
-    let Some(exchanges) = findings.tolerate("The attached files", read)? else { return Ok(findings) };
-    let unread = exchanges.iter().filter(|(_, result)| result.is_error);
-    findings
-        .gaps
-        .extend(unread.map(|(_, result)| format!("An attached file: {}", result.text.trim_start_matches("Error: "))));
-    findings.absorb(distil(job, "files", "the attached files", "", Evidence::of(exchanges)).await?.0);
-    Ok(findings)
 }
 
 /// The verified learnings in `evidence`, and questions to follow them up. `hint` says what to look for.

@@ -3,11 +3,11 @@
 use serde_json::Value;
 use troika_core::{ToolCall, ToolResult, paths, text};
 
+use crate::quote::{needle, words};
+
 /// Tools whose results are not somebody's text.
 const NOT_SOURCES: [&str; 8] =
     ["ls", "glob", "bash", "write_file", "str_replace", "view_image", "tool_search", "skill_search"];
-/// In letters and digits, where a CJK character counts for three. Anything shorter proves nothing.
-const SHORTEST_QUOTE: usize = 10;
 
 /// The text that was shown from one place.
 #[derive(Debug, Clone)]
@@ -89,77 +89,5 @@ impl Evidence {
             texts.iter().position(|text| text.contains(&quote)).map(|at| &self.readings[at])
         };
         quotes.map(locate).collect()
-    }
-}
-
-/// A quote may stop in the middle of a word, but never of a number.
-fn needle(quote: &str) -> Option<String> {
-    let words = words(quote);
-    let weight: usize = words.chars().filter(|c| *c != ' ').map(|c| if is_cjk(c) { 3 } else { 1 }).sum();
-    let start = if words.trim_start().starts_with(char::is_alphabetic) { words.trim_start() } else { &words };
-    let needle = if start.trim_end().ends_with(char::is_numeric) { start } else { start.trim_end() };
-    (weight >= SHORTEST_QUOTE).then(|| needle.to_owned())
-}
-
-fn is_cjk(c: char) -> bool {
-    c >= '\u{2e80}' && c.is_alphabetic()
-}
-
-/// The words of `text` between single spaces, without case, punctuation or Markdown. Numbers keep their sign and point.
-fn words(text: &str) -> String {
-    let plain = crate::excerpt::without_link_targets(text);
-    let (mut words, mut chars, mut before) = (String::from(" "), plain.chars().peekable(), ' ');
-    while let Some(c) = chars.next() {
-        let starts_digit = chars.peek().is_some_and(char::is_ascii_digit);
-        match c {
-            _ if is_cjk(c) => words.extend([' ', c, ' '].into_iter().skip(usize::from(words.ends_with(' ')))),
-            _ if c.is_alphanumeric() => words.extend(c.to_lowercase()),
-            '.' | ',' if starts_digit && before.is_ascii_digit() => words.push(c),
-            '-' | '−' if starts_digit && before.is_whitespace() => words.push('-'),
-            '*' | '`' | '\\' => continue,
-            _ if words.ends_with(' ') => {}
-            _ => words.push(' '),
-        }
-        before = c;
-    }
-    if words.ends_with(' ') { words } else { words + " " }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn is_found(quote: &str) -> bool {
-        let text = "The **default** is [8 kB](https://x.test/a_(b)), or\n`wal_level` “replica”. It fell to -3.5 in 2024. \
-            项目预算是三百万元。";
-        let reading = Reading { location: "l".into(), title: "t".into(), text: text.into(), is_snippet: false };
-        Evidence { readings: vec![reading], failures: vec![] }.locate([quote].into_iter())[0].is_some()
-    }
-
-    #[test]
-    fn a_quote_is_found_whatever_its_case_spacing_and_markup() {
-        for quote in [
-            "the default is 8 kB, or wal_level \"replica\"",
-            "It fell to -3.5 in 2024…",
-            "预算是三百万",
-            "efault is 8 kB or wal_lev",
-        ] {
-            assert!(is_found(quote), "{quote}");
-        }
-    }
-
-    #[test]
-    fn a_changed_word_or_number_or_a_scrap_is_not() {
-        for quote in [
-            "the default is 16 kB",
-            "It fell to 3.5 in 2024",
-            "It fell to -3",
-            "fell to -3.5 in 202",
-            "预算是五百万",
-            "default",
-            "",
-        ] {
-            assert!(!is_found(quote), "{quote}");
-        }
     }
 }

@@ -98,7 +98,7 @@ impl Findings {
     pub fn why_empty(&self) -> String {
         let cause = match (self.visited.len(), self.unverified) {
             (0, _) => "nothing could be read".into(),
-            (read, 0) => format!("{read} sources were read, but nothing was learnt from them"),
+            (read, 0) => format!("nothing was learnt from the {} read", text::counted(read, "source", "sources")),
             (_, dropped) => format!("none of the model's {dropped} quotes is in what was read"),
         };
         let gaps = self.gaps.iter().take(5).map(|gap| format!("\n- {}", text::one_line(gap, 400)));

@@ -1,12 +1,14 @@
 //! Deep research: two methods of gathering evidence, and one way of turning it into a report whose citations are
 //! checked by code.
 
+mod attachments;
 mod distil;
 mod evidence;
 mod excerpt;
 mod findings;
 mod inquiry;
 mod plan;
+mod quote;
 mod report;
 mod tree;
 

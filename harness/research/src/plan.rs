@@ -6,7 +6,8 @@ use serde_json::json;
 use troika_core::{Answer, Event, Question, Result, Todo, TodoStatus, text};
 use troika_runtime::Step;
 
-use crate::distil::{attachments, distil, object, search, string};
+use crate::attachments::attachments;
+use crate::distil::{distil, object, search, string};
 use crate::evidence::Evidence;
 use crate::findings::Findings;
 use crate::inquiry::Job;

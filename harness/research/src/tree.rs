@@ -4,10 +4,11 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
 use serde::Deserialize;
 use serde_json::json;
-use troika_core::{Answer, Event, Question, Result};
+use troika_core::{Answer, Event, Question, Result, text};
 use troika_runtime::Step;
 
-use crate::distil::{attachments, distil, object, search, string};
+use crate::attachments::attachments;
+use crate::distil::{distil, object, search, string};
 use crate::findings::Findings;
 use crate::inquiry::Job;
 
@@ -42,7 +43,8 @@ pub(crate) async fn gather(job: &mut Job) -> Result<Findings> {
         findings.gaps.push("The web: `web_search` is switched off, or not allowed for this role".into());
         return Ok(findings);
     }
-    let text = format!("research will take {} searches (breadth {breadth}, depth {depth})", job.inquiry.searches());
+    let searches = text::counted(job.inquiry.searches() as usize, "search", "searches");
+    let text = format!("research will take {searches} (breadth {breadth}, depth {depth})");
     job.crew.announce("tree-queries", Event::Notice { text }).await?;
     clarify(job).await?;
 

@@ -14,14 +14,11 @@ use crate::findings::Findings;
 const URL: &str = r#"(?i:\b(?:https?|ftp)://|\bwww\.)(?:[^\s<>()\[\]"`，。；）]|\([^\s()]*\))*(?:[^\s<>()\[\]"'`，。；）.,;:!?*]|\([^\s()]*\))"#;
 const NUMBERS: &str = r"[\[【]\^?(?<numbers>\d{1,3}(?:\s*[,;，、–-]\s*\d{1,3})*)[\]】]";
 const UNVERIFIED: &str = "[unverified]";
+/// A wider range that runs past the sources is an interval, such as of ages.
+const WIDEST_CITATION: usize = 9;
 
 pub(super) static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(URL));
 static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("{NUMBERS}|{URL}")));
-/// A list of sources that the model wrote despite its instructions, up to the next heading.
-static OWN_LIST: LazyLock<Regex> = LazyLock::new(|| {
-    let name = "(?:key )?(?:sources?|references?|citations|bibliography|参考文献|参考资料|来源)";
-    pattern(&format!(r"(?im)^(?:#+ *|\*\*)?{name}[:：]?(?:\*\*)?[:：]? *$(?:\n(?:[^#\n].*)?)*"))
-});
 /// `[name]: address`, which would turn a checked `[1]` into a link to anywhere.
 static DEFINITION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^[ >*+-]*\[[^\]\n]+\]:[ \n]*\S+ *(?:[\x22'(].*)?$"));
@@ -56,7 +53,7 @@ pub(super) fn charts(draft: &str) -> Vec<String> {
 
 /// `draft` with every citation and link that cannot be traced to a reading marked as unverified. Code is left alone.
 pub(super) fn check(draft: &str, findings: &Findings, charts: &Charts) -> Checked {
-    let draft = OWN_LIST.replace_all(draft, "");
+    let draft = super::own_list::remove(draft);
     let (mut checked, mut copied) = (Checked::default(), 0);
     let mut events = parse(&draft).into_offset_iter();
     while let Some((event, Range { start, end })) = events.next() {
@@ -121,7 +118,7 @@ impl Checked {
             let ends: Vec<usize> = part.split(['–', '-']).filter_map(|end| end.trim().parse().ok()).collect();
             let (low, high) = (ends.iter().min().unwrap_or(&0), ends.iter().max().unwrap_or(&0));
             // Nothing is cited as 0, so this is an index or an interval.
-            if *low == 0 {
+            if *low == 0 || (*high > findings.sources.len() && high - low > WIDEST_CITATION) {
                 return format!("[{list}]");
             }
             cited.extend((*low..=*high).map(|number| self.cite(Some(number).filter(|n| *n <= findings.sources.len()))));
@@ -166,6 +163,7 @@ mod tests {
             ("![x](https://z.test/p.png) ![y](/mnt/user-data/outputs/c.png)", "x [unverified] ![y](<c.png>)"),
             ("Hi <a href=\"https://z.test\">there</a>", "Hi \\<a href=\"[unverified]\">there\\</a>"),
             ("A [1].\n\n## References\n\n1. Made up, https://z.test\n", "A [1]."),
+            ("Ages [18-65] were seen [1].", "Ages [18-65] were seen [1]."),
             (
                 "`a[9]` in [0, 1], [2024]\n```\nb[9] http://localhost",
                 "`a[9]` in [0, 1], [2024]\n```\nb[9] http://localhost\n```",

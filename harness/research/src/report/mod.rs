@@ -2,6 +2,7 @@
 
 mod citations;
 mod html;
+mod own_list;
 
 use std::collections::BTreeMap;
 
