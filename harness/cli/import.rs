@@ -1,11 +1,12 @@
 //! `troika import-deerflow`.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use troika::json;
 use troika_config::Settings;
 use troika_config::deerflow::{Account, DEFAULT_USER, Installation, Remembered};
+use troika_core::text::counted;
 use troika_runtime::DEFAULT_OWNER;
 use troika_skills::{Consent, Severity, Staged, printable, skill_folders};
 
@@ -21,13 +22,13 @@ pub struct Args {
     /// Say what would be done, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// The DeerFlow user whose memory becomes yours [default: `default`, or the only one]
+    /// The DeerFlow user whose memory becomes yours, and whose roles and skills come first [default: `default`, or the only one]
     #[arg(long, value_name = "ID")]
     user: Option<String>,
 }
 
 pub async fn main(app: &App, args: Args) -> Result {
-    let source = Installation::find(&args.source, &troika_config::Env::from_process()).map_err(Failure::usage)?;
+    let mut source = Installation::find(&args.source, &troika_config::Env::from_process()).map_err(Failure::usage)?;
     if source.contains(&app.project.root) || source.contains(&app.project.home) {
         return Err(Failure::usage("that would write into DeerFlow's own folder: run this in a folder outside it"));
     }
@@ -41,6 +42,7 @@ pub async fn main(app: &App, args: Args) -> Result {
         Some(user) => user,
         None => users.first().filter(|_| users.len() == 1).unwrap_or(&DEFAULT_USER),
     };
+    source.prefer(own);
     source.carry_settings(&settings, &troika::bundle(), args.dry_run, &mut account).map_err(Failure::failed)?;
     let mut settings = if args.dry_run { settings } else { app.settings()? };
     carry_skills(&source, &settings, args.dry_run, &mut account);
@@ -88,11 +90,8 @@ fn carry_skills(source: &Installation, settings: &Settings, is_dry: bool, accoun
             account.not_carried.push(format!("skill {}: {why}", folder.display()));
         }
     }
-    let is_bundled = |name: &Path| {
-        troika::BUNDLED.iter().any(|(path, _)| Path::new(path).starts_with(Path::new("skills/public").join(name)))
-    };
     let public = skill_folders(&source.public_skills());
-    let others = public.iter().filter_map(|folder| folder.file_name()).filter(|name| !is_bundled(name.as_ref()));
+    let others = public.iter().filter_map(|folder| folder.file_name());
     let others: Vec<_> = others.map(|name| name.to_string_lossy()).collect();
     if !others.is_empty() {
         account
@@ -103,14 +102,21 @@ fn carry_skills(source: &Installation, settings: &Settings, is_dry: bool, accoun
 
 async fn carry_memory(harness: &troika::Harness, memory: &Remembered, own: &str, account: &mut Account) {
     let Remembered { user, role, origin, document, .. } = memory;
-    let (owner, whose) = match user == own || user == DEFAULT_USER {
+    if user == DEFAULT_USER && own != DEFAULT_USER {
+        return account.not_carried.push(format!("memory of role {role}, of user {user}: {own}'s takes its place"));
+    }
+    let (owner, whose) = match user == own {
         true => (DEFAULT_OWNER, format!("memory of role {role}")),
         false => (user.as_str(), format!("memory of role {role}, for a key named {user}")),
     };
     match harness.memory(owner, role).import(document).await {
         Ok(done) => {
             account.admit(
-                format!("{whose}: {} facts, {} summaries", done.added + done.known, done.sections),
+                format!(
+                    "{whose}: {}, {}",
+                    counted(done.added + done.known, "fact", "facts"),
+                    counted(done.sections, "summary", "summaries")
+                ),
                 done.added + done.sections > 0,
             );
             account.not_carried.extend(

@@ -118,6 +118,7 @@ def test_what_the_project_has_is_kept(new_site, deerflow):
         "theirs",
     ]
     assert (site.root / ".env").read_text() == "THEIR_KEY=mine" and "somebody else" in site.cli("memory", "show")
+    assert "Pilots ships" not in site.cli("memory", "show")
     assert json.loads((site.root / "config.yaml.before-import").read_text()) == site.settings
 
 

@@ -27,6 +27,7 @@ pub struct Installation {
     /// Its data folders, the one in use first.
     homes: Vec<PathBuf>,
     skills: PathBuf,
+    first_user: String,
 }
 
 /// What an import did, or would do.
@@ -83,12 +84,22 @@ impl Installation {
             return Err(io::Error::new(io::ErrorKind::NotFound, why));
         }
         let skills = setting("/skills/path").or(named("DEER_FLOW_SKILLS_PATH")).unwrap_or(project.join("skills"));
-        Ok(Self { root: root.to_owned(), config, extensions, homes, skills })
+        Ok(Self { root: root.to_owned(), config, extensions, homes, skills, first_user: DEFAULT_USER.into() })
+    }
+
+    /// Lets this user's roles, skills and switches win over others' of the same name.
+    pub fn prefer(&mut self, user: &str) {
+        user.clone_into(&mut self.first_user);
     }
 
     /// Whether writing at `path` would change the installation.
     pub fn contains(&self, path: &Path) -> bool {
         self.homes.iter().chain([&self.root, &self.skills]).any(|folder| path.starts_with(folder))
+    }
+
+    /// Whether `path` is relative, and names a file from where DeerFlow runs.
+    fn has_file(&self, path: &str) -> bool {
+        Path::new(path).is_relative() && [".", "backend"].iter().any(|base| self.root.join(base).join(path).is_file())
     }
 
     /// The folders that hold the user's own skills. Of equal names, the first is the one in use.
@@ -103,12 +114,12 @@ impl Installation {
         self.skills.join("public")
     }
 
-    /// Each user with a folder of theirs, the default user first. A data folder itself is that user's older one.
+    /// Each user with a folder of theirs, the preferred one first. A data folder itself is the default user's older one.
     fn users(&self) -> Vec<(String, PathBuf)> {
         let named = self.homes.iter().flat_map(|home| folders_in(&home.join("users")));
         let mut users: Vec<_> =
             named.chain(self.homes.iter().map(|home| (DEFAULT_USER.into(), home.clone()))).collect();
-        users.sort_by_key(|(name, _)| name != DEFAULT_USER);
+        users.sort_by_key(|(name, _)| (*name != self.first_user, name != DEFAULT_USER));
         users
     }
 

@@ -107,6 +107,12 @@ impl Import<'_> {
             );
         }
         servers.retain(|name, entry| self.admit_extension("mcpServers", name, entry));
+        for (name, entry) in &servers {
+            let words = entry["args"].as_array().into_iter().flatten().chain([&entry["command"]]);
+            let relative = words.filter_map(Value::as_str).filter(|word| self.source.has_file(word));
+            let note = |path| format!("of MCP server {name}: the file {path}. Copy it here, or give its whole path");
+            self.account.not_carried.extend(relative.map(note));
+        }
         skills.retain(|name, entry| self.admit_extension("skills", name, entry));
         json!({"mcpServers": servers, "skills": skills})
     }
