@@ -30,6 +30,9 @@ use clap::{Parser, Subcommand};
 use crate::app::App;
 use crate::failure::{Failure, Result};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A self-hosted agent harness: roles, subagents and a sandbox in one binary.
 #[derive(Parser)]
 #[command(name = "troika", version, after_help = EXIT_STATUSES)]

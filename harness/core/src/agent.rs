@@ -92,7 +92,8 @@ impl Agent {
             let request = ToolRequest { cx: cx.clone(), call: call.clone(), tool: self.find(call).cloned() };
             self.tool.clone().oneshot(request).await.or_else(ToolOutput::from_error)?
         };
-        cx.journal.record(&cx.scope, output.into_events(call)).await
+        let is_repeatable = self.find(call).is_some_and(|tool| tool.spec().effect == Effect::ReadOnly);
+        cx.journal.record_as(&cx.scope, output.into_events(call), is_repeatable).await
     }
 
     fn find(&self, call: &ToolCall) -> Option<&Arc<dyn Tool>> {

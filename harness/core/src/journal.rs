@@ -14,6 +14,11 @@ pub trait Log: Send + Sync {
     /// Commits all of `records` or none.
     async fn append(&self, records: &[Arc<Record>]) -> Result<()>;
 
+    /// Commits `records` that a resume would make again, so they need reach the disk only with the next append.
+    async fn append_repeatable(&self, records: &[Arc<Record>]) -> Result<()> {
+        self.append(records).await
+    }
+
     /// The next few records after `after` that no rewind has undone, in order. Empty only at the end.
     async fn read(&self, after: u64) -> Result<Vec<Record>>;
 }
@@ -97,6 +102,14 @@ impl Journal {
 
     /// Commits, in one transaction, the events that `decide` makes of the latest state. Says whether there were any.
     pub async fn update(&self, decide: impl FnOnce(&ThreadState) -> Vec<(Scope, Event)>) -> Result<bool> {
+        self.commit(decide, false).await
+    }
+
+    async fn commit(
+        &self,
+        decide: impl FnOnce(&ThreadState) -> Vec<(Scope, Event)>,
+        is_repeatable: bool,
+    ) -> Result<bool> {
         let _turn = self.turn.lock().await;
         let (last, events) = self.read(|state| (state.seq, decide(state)));
         if events.is_empty() {
@@ -105,7 +118,7 @@ impl Journal {
         let at = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default();
         let number = |((scope, event), seq)| Arc::new(Record { seq, run: self.run.clone(), scope, at, event });
         let records: Vec<_> = events.into_iter().zip(last + 1..).map(number).collect();
-        self.log.append(&records).await?;
+        if is_repeatable { self.log.append_repeatable(&records) } else { self.log.append(&records) }.await?;
         {
             let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
             records.iter().for_each(|record| state.apply(record));
@@ -116,7 +129,12 @@ impl Journal {
 
     /// Commits `events` in one transaction.
     pub async fn record(&self, scope: &Scope, events: Vec<Event>) -> Result<()> {
-        self.update(|_| events.into_iter().map(|event| (scope.clone(), event)).collect()).await.map(drop)
+        self.record_as(scope, events, false).await
+    }
+
+    /// See [`Log::append_repeatable`].
+    pub(crate) async fn record_as(&self, scope: &Scope, events: Vec<Event>, is_repeatable: bool) -> Result<()> {
+        self.commit(|_| events.into_iter().map(|event| (scope.clone(), event)).collect(), is_repeatable).await.map(drop)
     }
 
     /// A sink that passes deltas to the watcher as coming from `scope`.

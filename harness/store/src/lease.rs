@@ -8,6 +8,7 @@ use troika_core::{Error, Event, Log, Record, Scope, ThreadState, async_trait};
 
 use crate::events::EVENT_VERSION;
 use crate::sql::{Statement, sql};
+use crate::writer::Outlasts;
 use crate::{Result, Status, Store, StoreError};
 
 /// One thread, held by this process until it is released or dropped.
@@ -100,11 +101,8 @@ impl Lease {
             statements.push(sql!(supersede, thread, run));
         }
     }
-}
 
-#[async_trait]
-impl Log for Lease {
-    async fn append(&self, records: &[Arc<Record>]) -> troika_core::Result<()> {
+    async fn add(&self, records: &[Arc<Record>], outlasts: Outlasts) -> troika_core::Result<()> {
         let Some(last) = records.last() else { return Ok(()) };
         let mut advance = self.fenced(
             "UPDATE threads SET last_seq = $4, updated_at = $5 WHERE id = $1 AND lease_epoch = $2 AND lease_holder = $3",
@@ -127,7 +125,18 @@ impl Log for Lease {
             ));
             self.project(record, &mut statements);
         }
-        self.store.write(statements).await?.then_some(()).ok_or(Error::LeaseLost)
+        self.store.0.writer.submit(statements, outlasts).await?.then_some(()).ok_or(Error::LeaseLost)
+    }
+}
+
+#[async_trait]
+impl Log for Lease {
+    async fn append(&self, records: &[Arc<Record>]) -> troika_core::Result<()> {
+        self.add(records, Outlasts::PowerCut).await
+    }
+
+    async fn append_repeatable(&self, records: &[Arc<Record>]) -> troika_core::Result<()> {
+        self.add(records, Outlasts::Crash).await
     }
 
     async fn read(&self, after: u64) -> troika_core::Result<Vec<Record>> {

@@ -7,6 +7,7 @@ use sqlx::query::Query;
 use sqlx::{Any, Row};
 
 use crate::postgres::Patience;
+use crate::writer::Outlasts;
 use crate::{Result, Store, StoreError};
 
 /// One SQL text and its parameters, `$1` onwards.
@@ -112,6 +113,6 @@ impl Store {
 
     /// Commits `statements` together, unless the first changes no row. Says whether it did.
     pub(crate) async fn write(&self, statements: Vec<Statement>) -> Result<bool> {
-        self.0.writer.submit(statements).await
+        self.0.writer.submit(statements, Outlasts::PowerCut).await
     }
 }

@@ -7,15 +7,14 @@ use rusqlite::Connection;
 use sqlx::AnyPool;
 use sqlx::any::AnyPoolOptions;
 
-use crate::sql::{Parameter, Statement};
+use crate::sql::{Parameter, Statement, sql};
 use crate::{MIGRATIONS, Place, Result, StoreError};
 
 const READERS: u32 = 4;
 const CACHED_STATEMENTS: usize = 64;
 const PATIENCE: &str = "PRAGMA busy_timeout = 30000";
-/// `FULL` syncs every commit, so that "this call has started" outlives a power cut too.
-const WRITER_SETTINGS: &str = "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; \
-    PRAGMA journal_size_limit = 4194304";
+const WRITER_SETTINGS: &str =
+    "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 4194304";
 
 /// The writing connection, and a pool of reading ones. The writer is rusqlite's, because sqlx changes threads twice for
 /// each statement, which costs more than the statement.
@@ -29,6 +28,14 @@ pub(crate) async fn connect(file: &Path) -> Result<(Connection, AnyPool)> {
     let readers =
         readers.after_connect(|reader, _| Box::pin(async { sqlx::raw_sql(PATIENCE).execute(reader).await.map(drop) }));
     Ok((writer, readers.connect_lazy(&url).map_err(|error| StoreError::database(&Place::File(file.into()), &error))?))
+}
+
+/// `FULL` syncs the log at this commit, with all before it, so that "this call has started" outlives a power cut too.
+pub(crate) fn begin(connection: &Connection, is_synced: bool) -> sqlx::Result<()> {
+    // This pragma acts when it is prepared, so it cannot be cached.
+    let mode = if is_synced { "PRAGMA synchronous = FULL" } else { "PRAGMA synchronous = NORMAL" };
+    connection.execute_batch(mode).map_err(as_sqlx)?;
+    execute(connection, &sql!("BEGIN IMMEDIATE")).map(drop)
 }
 
 /// Gives the number of rows changed. It blocks.

@@ -20,8 +20,16 @@ pub(crate) enum Link {
     Server(AnyConnection),
 }
 
+/// What a commit must survive from the moment it returns.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Outlasts {
+    Crash,
+    PowerCut,
+}
+
 struct Job {
     statements: Vec<Statement>,
+    outlasts: Outlasts,
     done: oneshot::Sender<Result<bool>>,
 }
 
@@ -39,10 +47,10 @@ impl Writer {
         Ok(Self { queue, closing })
     }
 
-    pub async fn submit(&self, statements: Vec<Statement>) -> Result<bool> {
+    pub async fn submit(&self, statements: Vec<Statement>, outlasts: Outlasts) -> Result<bool> {
         let closed = || StoreError::Failed("the database has been closed".into());
         let (done, outcome) = oneshot::channel();
-        self.queue.send(Job { statements, done }).await.map_err(|_| closed())?;
+        self.queue.send(Job { statements, outlasts, done }).await.map_err(|_| closed())?;
         outcome.await.map_err(|_| closed())?
     }
 
@@ -141,8 +149,10 @@ impl Pen {
     }
 
     async fn transact(&mut self, batch: &[Job], applied: &mut Vec<bool>) -> sqlx::Result<()> {
-        let begin = if matches!(self.place, Place::File(_)) { "BEGIN IMMEDIATE" } else { "BEGIN" };
-        self.link.execute(&sql!(begin)).await?;
+        match &self.link {
+            Link::File(file) => sqlite::begin(file, batch.iter().any(|job| job.outlasts == Outlasts::PowerCut))?,
+            Link::Server(_) => drop(self.link.execute(&sql!("BEGIN")).await?),
+        }
         let outcome = self.apply(batch, applied).await;
         if outcome.is_err() {
             self.link.execute(&sql!("ROLLBACK")).await.ok();
