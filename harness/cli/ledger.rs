@@ -56,7 +56,9 @@ impl Ledger {
 impl std::fmt::Display for Entry {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} on {}: {}", self.agent, self.model, text::usage(&self.usage))?;
-        self.subagents.values().zip(1..).try_for_each(|(Subagent { description, usage }, number)| {
+        // Most steps of research only search or fetch.
+        let mut spenders = self.subagents.values().zip(1..).filter(|(subagent, _)| subagent.usage.total() > 0);
+        spenders.try_for_each(|(Subagent { description, usage }, number)| {
             write!(f, "\n  of which subagent {number}, {description}: {}", text::usage(usage))
         })
     }

@@ -146,3 +146,25 @@ def test_an_output_is_replaced_only_if_it_is_as_it_was_read(site, outputs, artif
     assert site.http.put(f"{artifacts}/a.md", json=change).json()["sha256"] == hashlib.sha256(b"new").hexdigest()
     assert site.http.put(f"{artifacts}/a.md", json=change | {"content": "stale"}).status_code == 412
     assert [path.read_text() for path in outputs.iterdir()] == ["new"]
+
+
+def test_changing_a_role_leaves_its_other_lines_as_they_are(new_site):
+    site, rest = new_site(), "# Mine.\nmodel: ${CHOICE}\n"
+    site.write(".env", "CHOICE=second")
+    site.write("agents/r/config.yaml", f"tool_groups:\n  - bash\n  - web\n{rest}")
+    changes = {"description": "New", "tool_groups": ["bash"], "model": "second"}
+    assert site.serve().http.put("/api/agents/r", json=changes).status_code == 200
+    assert (site.root / "agents/r/config.yaml").read_text() == f'tool_groups: ["bash"]\n{rest}description: "New"\n'
+
+
+@pytest.mark.parametrize("name", ["list", "limits"])
+def test_an_upload_named_like_a_route_can_be_deleted(site, thread, name):
+    upload(site, thread, (name, "x"))
+    assert site.http.delete(f"/api/threads/{thread}/uploads/{name}").status_code == 200
+    assert site.http.get(f"/api/threads/{thread}/uploads/list").json()["files"] == []
+
+
+def test_a_hidden_message_comes_back_marked(site, thread):
+    message = {"role": "user", "content": "Hello", "additional_kwargs": {"hide_from_ui": True}}
+    values = site.sdk.runs.wait(thread, "lead_agent", input={"messages": [message]})
+    assert values["messages"][0]["additional_kwargs"] == {"hide_from_ui": True}

@@ -90,3 +90,12 @@ def test_secrets_are_masked_and_a_mask_is_never_written_back(new_site):
         assert site.http.put("/api/mcp/config", json={"mcp_servers": {"other": refused}}).status_code == 422
     assert site.http.patch("/api/mcp/config", json={"server_name": "other", "enabled": True}).status_code == 404
     assert (site.root / "extensions_config.json").read_text() == saved
+
+
+def test_a_short_secret_within_an_argument_is_masked_and_kept(new_site):
+    site, arguments = new_site(), ["--token=abc1", "Authorization: Bearer abc2", "GITHUB_TOKEN=abc3", "--key=$KEPT"]
+    site.write("extensions_config.json", {"mcpServers": {"a": {"command": "a", "args": arguments, "enabled": False}}})
+    shown = site.serve().http.get("/api/mcp/config")
+    assert "abc" not in shown.text and "$KEPT" in shown.text
+    assert site.http.put("/api/mcp/config", json=shown.json()).status_code == 200
+    assert all(argument in (site.root / "extensions_config.json").read_text() for argument in arguments)

@@ -118,3 +118,13 @@ def test_500_saves_under_20_runs_fail_none_and_none_sees_half_a_change(new_site,
             runner.result()
     prompts = {request["messages"][0]["content"] for request in model.requests}
     assert {("code-review" in text, "data-analysis" in text) for text in prompts} == {(True, False), (False, True)}
+
+
+@pytest.mark.parametrize("half", ["", "---\nname: pruning\ndescr"])
+def test_half_a_skill_leaves_the_last_good_one_and_an_error(new_site, half):
+    site = new_site()
+    site.add_skill("pruning", "Prunes trees.")
+    site.serve().write("skills/custom/pruning/SKILL.md", half)
+    site.http.post("/api/skills/reload")
+    assert site.http.get("/api/skills/pruning").json()["description"] == "Prunes trees."
+    assert "pruning/SKILL.md" in site.http.get("/health").text

@@ -74,3 +74,22 @@ fn the_same_call_with_changing_results_goes_on() {
     assert_eq!(project.run("GO").answer(), "Counted.");
     assert_eq!(project.count(|event| matches!(event, Event::Reminded { .. } | Event::Capped { .. })), 0);
 }
+
+#[test]
+fn subagents_that_are_still_queued_when_the_budget_is_spent_never_start() {
+    let project = Project::new().with("budget", json!({"max_tokens": 20_000}));
+    project.model.script("LEAD", [delegate(["PART"; 40]), say("Summed up.")]);
+    project.model.when("PART", tireless);
+    assert_eq!(project.run("LEAD").answer(), "Summed up.");
+    assert!(project.count(|event| matches!(event, Event::TaskStarted { .. })) <= 6);
+    assert_has!(project.model.last("LEAD").results()[39], "Task failed.", "budget");
+}
+
+#[test]
+fn a_subagent_that_is_stopped_without_an_answer_fails_with_its_work_so_far() {
+    let project = Project::new().with("subagents", json!({"max_turns": 3}));
+    project.model.script("LEAD", [delegate(["PART"]), say("Done.")]);
+    project.model.script("PART", [bash("echo $((6 * 7))")]);
+    project.run("LEAD").answer();
+    assert_has!(project.model.last("LEAD").results()[0], "Task failed.", "step limit", "42");
+}

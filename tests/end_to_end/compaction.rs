@@ -104,3 +104,16 @@ fn a_subagent_compacts_too_and_recalls_only_its_own_history() {
     assert!(recalled.contains("2222") && !recalled.contains("1111"), "{recalled}");
     assert!(!project.model.requests("side").is_empty());
 }
+
+#[test]
+fn every_result_of_a_large_turn_reaches_the_model_whole_or_with_its_place() {
+    let project = small_window();
+    let read = |_| call("read_file", json!({"path": "part"}));
+    let reads = (1..8).map(read).fold(read(0), Turn::and);
+    project.model.in_order("GO", [bash("yes some words | head -500 > part"), reads, say("Done.")]);
+    assert_eq!(project.run(TASK).answer(), "Done.");
+    let mut results = project.model.last("GO").results();
+    let results = results.split_off(results.len() - 8);
+    let whole = results.iter().filter(|result| result.lines().count() == 500).count();
+    assert!(whole > 0 && whole + results.iter().filter(|result| result.contains("tool-results/")).count() == 8);
+}

@@ -89,3 +89,16 @@ fn chat_takes_turns_and_compacts_on_demand() {
     assert_has!(seen, "Earlier talk.", "Second.");
     assert!(!seen.contains("First."));
 }
+
+#[test]
+fn a_reply_to_a_question_keeps_the_role_and_the_workspace() {
+    let project = Project::new();
+    project.write("agents/reader/config.yaml", "tool_groups: [file:read]");
+    project.write("mine/colour", "blue paint");
+    let ask = call("ask_clarification", json!({"question": "Which?"}));
+    project.model.in_order("GO", [ask, call("read_file", json!({"path": "colour"})), say("Done.")]);
+    project.cli(&["run", "--thread=t", "--agent=reader", "--workspace=mine", "GO"]).exited(3);
+    assert_eq!(project.run("GO on with blue").answer(), "Done.");
+    let last = project.model.last("GO");
+    assert!(!last.tools().contains(&"bash") && last.text().contains("blue paint"));
+}

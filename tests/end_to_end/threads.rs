@@ -139,3 +139,16 @@ fn an_image_is_stored_once_however_long_the_run() {
     assert_eq!(std::fs::read_dir(project.path(".troika/threads/t/images")).unwrap().count(), 1);
     assert!(project.path(".troika/troika.db").metadata().unwrap().len() < 300_000);
 }
+
+#[test]
+fn outputs_are_never_copied_onto_the_settings() {
+    let project = Project::new();
+    let write =
+        |name: &str| call("write_file", json!({"path": format!("/mnt/user-data/outputs/{name}"), "content": "x"}));
+    let writes = [".env", "config.yaml", "agents/new/SOUL.md"].into_iter().map(write).fold(write("a.txt"), Turn::and);
+    project.model.script("GO", [writes, say("Done.")]);
+    let settings = || [".env", "config.yaml"].map(|name| std::fs::read(project.path(name)).unwrap());
+    let before = settings();
+    assert_has!(project.cli(&["run", "--out=.", "GO"]).exited(1), "Done.", "config.yaml", "own settings");
+    assert!(settings() == before && !project.path("agents/new").exists() && project.path("a.txt").exists());
+}

@@ -134,6 +134,14 @@ impl Settings {
             }
             Value::String(text) if is_reference(text) => value.clone(),
             Value::String(_) | Value::Number(_) if is_private || names_a_secret(key) => MASK.into(),
+            // As in `--token=…`, `GITHUB_TOKEN=…` and `Authorization: …`.
+            Value::String(text)
+                if let Some((name, rest)) = text.split_once(['=', ':'])
+                    && names_a_secret(name)
+                    && !is_reference(rest.trim()) =>
+            {
+                format!("{}{MASK}", &text[..=name.len()]).into()
+            }
             Value::String(text) => self.redactor().redact(&mask_address(text)).into(),
             _ => value.clone(),
         }

@@ -10,7 +10,7 @@ use crate::read::Findings;
 use crate::read::role::{self, Surroundings};
 use crate::roles::SOUL;
 use crate::syntax::Source;
-use crate::syntax::file::replace;
+use crate::syntax::file::{self, replace};
 use crate::{Approval, Bundle, LoadError, Origin, Role, Settings};
 
 impl Role {
@@ -49,11 +49,17 @@ impl Settings {
         let before = self.role(Some(name)).cloned().unwrap_or_else(|_| Role { name: name.into(), ..Role::default() });
         let folder = self.project_role(name);
         let mut all = before.keys();
-        let is_changed = keys.iter().any(|(key, value)| all.get(key) != Some(value));
-        all.extend(keys);
-        let lines = all.iter().filter(|(_, value)| !value.is_null());
-        let config: String = lines.map(|(key, value)| format!("{key}: {value}\n")).collect();
+        let changes: Map<_, _> = keys.into_iter().filter(|(key, value)| all.get(key) != Some(value)).collect();
+        all.extend(changes.clone());
+        let mut config = lines(&all);
         self.check_role(name, &config).map_err(|error| io::Error::new(ErrorKind::InvalidInput, error.to_string()))?;
+
+        // What was read has its variables filled in, so the file itself is what gets changed.
+        if let Ok(Role { origin: Origin::Project(dir) | Origin::User(dir), .. }) = self.role(Some(name))
+            && let Ok(Some(text)) = file::read(&dir.join(CONFIG))
+        {
+            config = edited(&text, &changes).unwrap_or(config);
+        }
 
         let is_new = folder.is_none();
         let folder = match folder {
@@ -65,8 +71,7 @@ impl Settings {
             }
             None => self.project.new_role(&before.name, bundle)?,
         };
-        // An unchanged file keeps its comments.
-        if is_changed || is_new {
+        if !changes.is_empty() || is_new || self.role(Some(name)).is_err() {
             replace(&folder.join(CONFIG), &config)?;
         }
         match soul.or(is_new.then_some(before.soul.as_str())) {
@@ -107,4 +112,35 @@ impl Settings {
         role::read(&source, around, &mut Role::default(), &mut findings);
         if findings.errors.is_empty() { Ok(()) } else { Err(LoadError::Invalid(findings.errors)) }
     }
+}
+
+/// JSON is YAML too, and needs no thought about quoting.
+fn lines(keys: &Map<String, Value>) -> String {
+    keys.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| format!("{key}: {value}\n")).collect()
+}
+
+/// `text` with `changes` made. Its other lines stay as they are, unless its layout is too unusual for that.
+fn edited(text: &str, changes: &Map<String, Value>) -> Option<String> {
+    let parse = |text: &str| {
+        let mut keys = Source::parse(Path::new(CONFIG), text).ok()?.root.as_object().cloned().unwrap_or_default();
+        keys.retain(|_, value| !value.is_null());
+        Some(keys)
+    };
+    let mut wanted = parse(text)?;
+    wanted.extend(changes.clone());
+    wanted.retain(|_, value| !value.is_null());
+
+    let (mut kept, mut due, mut is_replaced) = (String::new(), changes.clone(), false);
+    for line in text.lines() {
+        if !(line.is_empty() || line.starts_with([' ', '-'])) {
+            let change = line.split_once(':').and_then(|(key, _)| due.shift_remove_entry(key));
+            is_replaced = change.is_some();
+            kept += &lines(&change.into_iter().collect());
+        }
+        if !is_replaced || line.is_empty() {
+            kept.extend([line, "\n"]);
+        }
+    }
+    kept += &lines(&due);
+    Some(if parse(&kept).as_ref() == Some(&wanted) { kept } else { lines(&wanted) })
 }

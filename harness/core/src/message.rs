@@ -72,6 +72,9 @@ pub struct UserMessage {
     /// The id that an API client gave this message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
+    /// An API client asked that its own display leave this message out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hidden: bool,
 }
 
 impl UserMessage {

@@ -81,9 +81,10 @@ impl Place {
 
 /// The reasoning and the answer in a whole reply.
 pub(crate) fn split(reply: &str) -> (String, String) {
-    // Some chat templates write the opening tag themselves, so that the reply has only the closing one.
+    // Some chat templates write the opening tag themselves, so that the reply has only the closing one. A reply that
+    // speaks of the tag has a space or a quotation mark before it.
     if let Some((thought, answer)) = reply.split_once(CLOSE)
-        && (thought.is_empty() || thought.ends_with('\n') || answer.starts_with("\n\n"))
+        && (!thought.ends_with([' ', '`', '"', '\'', '(', '*']) || answer.starts_with("\n\n"))
         && !thought.contains(OPEN)
         && thought.matches("```").count().is_multiple_of(2)
     {

@@ -86,24 +86,45 @@ pub(crate) enum Links {
     Skip,
 }
 
-/// Copies the folder `from`, if there is one, into `to`, and lists the files made. Pipes and sockets are left out.
-pub(crate) async fn copy_tree(from: PathBuf, to: PathBuf, links: Links) -> troika_core::Result<Vec<PathBuf>> {
+#[derive(Default)]
+pub(crate) struct Copies {
+    pub made: Vec<PathBuf>,
+    pub withheld: Vec<PathBuf>,
+}
+
+/// Copies the folder `from`, if there is one, into `to`, but nothing onto a `guarded` place. Pipes and sockets are left
+/// out.
+pub(crate) async fn copy_tree(
+    from: PathBuf,
+    to: PathBuf,
+    links: Links,
+    guarded: impl FnOnce() -> Vec<PathBuf> + Send + 'static,
+) -> troika_core::Result<Copies> {
     blocking(format!("copy {} to {}", from.display(), to.display()), move || {
-        let mut copied = Vec::new();
+        let (mut copied, mut guarded) = (Copies::default(), guarded());
         fs::create_dir_all(&to)?;
+        // To name a guarded folder is to choose it.
+        let real = to.canonicalize()?;
+        guarded.retain(|place| !real.starts_with(place));
         if from.exists() {
-            if to.canonicalize()?.starts_with(&from) {
+            if real.starts_with(&from) {
                 return Err(io::Error::other("a folder cannot be copied into itself"));
             }
-            copy_folder(&Dir::open_ambient_dir(&from, ambient_authority())?, &to, links, 0, &mut copied)?;
+            copy_folder(&Dir::open_ambient_dir(&from, ambient_authority())?, &to, (links, &guarded), 0, &mut copied)?;
         }
-        copied.sort();
+        copied.made.sort();
         Ok(copied)
     })
     .await
 }
 
-fn copy_folder(from: &Dir, to: &Path, links: Links, depth: usize, copied: &mut Vec<PathBuf>) -> io::Result<()> {
+fn copy_folder(
+    from: &Dir,
+    to: &Path,
+    rules @ (links, guarded): (Links, &[PathBuf]),
+    depth: usize,
+    copied: &mut Copies,
+) -> io::Result<()> {
     if depth > DEEPEST {
         return Err(io::Error::other(format!("its folders are nested over {DEEPEST} deep")));
     }
@@ -111,11 +132,14 @@ fn copy_folder(from: &Dir, to: &Path, links: Links, depth: usize, copied: &mut V
     for entry in from.entries()? {
         let entry = entry?;
         let (kind, target) = (entry.file_type()?, to.join(entry.file_name()));
-        if kind.is_dir() {
-            copy_folder(&entry.open_dir()?, &target, links, depth + 1, copied)?;
+        let real = target.canonicalize().or_else(|_| to.canonicalize().map(|to| to.join(entry.file_name())))?;
+        if guarded.iter().any(|place| real.starts_with(place)) {
+            copied.withheld.push(target);
+        } else if kind.is_dir() {
+            copy_folder(&entry.open_dir()?, &target, rules, depth + 1, copied)?;
         } else if kind.is_file() {
             copy_file(entry.open()?.into_std(), &target)?;
-            copied.push(target);
+            copied.made.push(target);
         } else if kind.is_symlink() && links == Links::Keep {
             std::os::unix::fs::symlink(from.read_link_contents(entry.file_name())?, &target)?;
         }

@@ -100,7 +100,8 @@ impl Kit {
 
     fn system(&self, part: &str) -> String {
         let mut system = format!("{}\n\n{}", part.trim(), include_str!("prompts/files.md").trim());
-        if let Some(note) = self.plan.backend.prompt_note(&self.plan.mounts).filter(|_| self.plan.has_shell) {
+        let has_shell = self.plan.has_shell && self.plan.role.allows_group("bash");
+        if let Some(note) = self.plan.backend.prompt_note(&self.plan.mounts).filter(|_| has_shell) {
             system += &format!("\n{note}");
         }
         for mount in &self.plan.settings.config.sandbox.mounts {

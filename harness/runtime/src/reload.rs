@@ -49,11 +49,13 @@ impl Harness {
     pub fn reload(&self) -> Arc<Snapshot> {
         let (_alone, last) = (self.0.reloading.lock().unwrap_or_else(PoisonError::into_inner), self.snapshot());
         let next = Arc::new(match last.settings.reload(self.bundle()) {
-            Ok((settings, faults)) => Snapshot {
-                faults: faults.iter().map(Diagnostic::summary).collect(),
-                needs_restart: settings.needs_restart(&self.0.first_settings),
-                ..Snapshot::new(settings, self.bundle())
-            },
+            Ok((settings, faults)) => {
+                let mut next = Snapshot::new(settings, self.bundle());
+                next.needs_restart = next.settings.needs_restart(&self.0.first_settings);
+                next.faults = faults.iter().map(Diagnostic::summary).collect();
+                next.faults.extend(Arc::make_mut(&mut next.skills).keep_last_good(&last.skills));
+                next
+            }
             Err(error) => Snapshot { faults: error.summaries(), ..Snapshot::clone(&last) },
         });
         self.mcp().configure(&next.settings.extensions);

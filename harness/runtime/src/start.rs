@@ -16,9 +16,18 @@ use crate::{Audience, DEFAULT_OWNER, Harness, Resume, Run, RunHandle, RunOptions
 impl Harness {
     /// Checks the request, takes its thread and sets it going. The run goes on even if the handle is dropped.
     pub async fn start(&self, run: Run, audience: Audience) -> Result<RunHandle> {
-        let Run { thread, mut message, attach, options } = run;
+        let Run { thread, mut message, attach, mut options } = run;
         if message.text.trim().is_empty() {
             return Err(invalid("the task is empty: say what you want done"));
+        }
+        // A reply to a question carries on the same work, so it must not shed that run's limits or its folder.
+        if let Some(asking) = self.store().runs(&thread, 1, 0).await?.pop().filter(|row| row.status == Status::Waiting)
+        {
+            let before: RunOptions = read(&asking, &asking.options)?;
+            options.model = options.model.or(before.model.filter(|_| options.agent.is_none()));
+            (options.agent, options.workspace) =
+                (options.agent.or(before.agent), options.workspace.or(before.workspace));
+            options.no_memory |= before.no_memory;
         }
         let plan = Plan::resolve(self, &thread, options, audience.person.is_some()).await?;
         let attachments = files::open_attachments(attach, plan.settings.secret_paths()).await?;

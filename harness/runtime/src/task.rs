@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Semaphore;
-use troika_core::{Context, Conversation, Effect, Error, Event, Message, Result, Scope, TaskEnd, Tool};
+use troika_core::{Context, Conversation, Effect, Error, Event, Finish, Message, Result, Scope, TaskEnd, Tool};
 use troika_core::{ToolCall, ToolOutput, ToolSpec, UserMessage, async_trait, text};
 
 use crate::kit::Kit;
-use crate::{clock, telemetry};
+use crate::{clock, middleware, telemetry};
 
 pub(crate) const NAME: &str = "task";
 pub(crate) const BASH: &str = "bash";
@@ -51,9 +52,14 @@ impl Task {
         Self { kit, slots, spec: Arc::new(spec) }
     }
 
-    /// Records the start, unless this is a new subagent and the run has had all that it may.
+    /// Records the start, unless this is a new subagent and the run has had all that it may, or has no budget left.
     async fn admit(&self, child: &Context, started: Event, prompt: String) -> Result<()> {
-        let most = self.kit.plan.settings.config.subagents.max_total_per_run;
+        let config = &self.kit.plan.settings.config;
+        let is_spent = child.journal.read(|state| middleware::is_spent(&config.budget, &state.run, Timestamp::now()));
+        if is_spent && child.read(|talk| talk.messages.is_empty()) {
+            return Err(Error::failed("the run's budget was used up before its turn came"));
+        }
+        let most = config.subagents.max_total_per_run;
         let admitted = child.journal.update(|state| {
             let events = match state.conversation(&child.scope).messages.is_empty() {
                 true if state.run.tasks >= most => vec![],
@@ -101,7 +107,8 @@ impl Tool for Task {
                 admitted => admitted?,
             }
             let end = telemetry::subagent(&kind, &child, supervise(agent.drive(&child), &child, limit)).await?;
-            child.record(Event::TaskEnded(end)).await?;
+            let unanswered = child.read(middleware::stand_in_answer).map(|error| TaskEnd::Failed { error });
+            child.record(Event::TaskEnded(unanswered.unwrap_or(end))).await?;
         }
         Ok(child.read(report))
     }
@@ -139,7 +146,16 @@ pub(crate) fn report(child: &Conversation) -> ToolOutput {
         Some(TaskEnd::Done) => {
             let limit = child.capped.as_ref().map(|limit| format!("\n\n(It was stopped early by its {limit} limit.)"));
             let answer = child.answer().unwrap_or_default();
-            return ToolOutput::text(format!("Task Succeeded. Result: {answer}{}", limit.unwrap_or_default()));
+            let cut = match child.messages.last().map(Arc::as_ref) {
+                Some(Message::Assistant(reply)) if reply.finish == Finish::Length => {
+                    "\n\n(This was cut off at the model's length limit.)"
+                }
+                Some(Message::Assistant(reply)) if reply.finish == Finish::Filtered => {
+                    "\n\n(This was cut off by the provider's content filter.)"
+                }
+                _ => "",
+            };
+            return ToolOutput::text(format!("Task Succeeded. Result: {answer}{cut}{}", limit.unwrap_or_default()));
         }
         Some(TaskEnd::Failed { error }) => format!("Task failed. Error: {error}"),
         Some(TaskEnd::TimedOut) => "Task timed out. Error: its time ran out, and its processes were ended.".into(),

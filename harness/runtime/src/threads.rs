@@ -37,10 +37,22 @@ impl Harness {
         Ok(files::host_folder(&self.thread_dir(thread)?, path))
     }
 
-    /// Copies the files in the thread's outputs, but no links, into `destination`, and lists the copies.
+    /// Copies the files in the thread's outputs, but no links, into `destination`, and lists the copies. One that would
+    /// land among Troika's settings or secrets is an error, once the others are copied.
     pub async fn copy_outputs(&self, thread: &str, destination: &Path) -> Result<Vec<PathBuf>> {
-        Ok(files::copy_tree(self.thread_folder(thread, paths::OUTPUTS)?, destination.into(), files::Links::Skip)
-            .await?)
+        let (outputs, settings) = (self.thread_folder(thread, paths::OUTPUTS)?, self.settings());
+        let guarded = move || [settings.settings_paths(), settings.secret_paths()].concat();
+        let copies = files::copy_tree(outputs.clone(), destination.into(), files::Links::Skip, guarded).await?;
+        if copies.withheld.is_empty() {
+            return Ok(copies.made);
+        }
+        let withheld: Vec<_> = copies.withheld.iter().map(|path| path.to_string_lossy()).collect();
+        Err(troika_core::Error::failed(format!(
+            "the outputs were copied, except for {}: that would change Troika's own settings. They are all in {}",
+            withheld.join(", "),
+            outputs.display()
+        ))
+        .into())
     }
 
     /// Deletes a thread with its files, unless it is busy.
@@ -85,7 +97,7 @@ impl Harness {
         }
         let lease = Arc::new(self.store().claim(fork).await?);
         let copied = async {
-            files::copy_tree(self.thread_dir(thread)?, dir, files::Links::Keep).await?;
+            files::copy_tree(self.thread_dir(thread)?, dir, files::Links::Keep, Vec::new).await?;
             self.copy_events(thread, at, &lease).await?;
             Ok(between_runs(&lease).await?.record(Event::Forked { thread: thread.into(), at_seq: at }).await?)
         };

@@ -119,6 +119,7 @@ async fn think_blocks_are_reasoning_wherever_the_chunks_split_them() {
 
 #[tokio::test]
 async fn a_think_block_that_the_template_opened_stays_out_of_the_answer() {
+    assert_eq!(reply(Answer::says("Let me see.</think>Four.")).await.text, "Four.");
     let reply = reply(Answer::says("Let me see.\n</think>\n\nFour.")).await;
     assert_eq!([reply.reasoning, reply.text], ["Let me see.", "Four."]);
 }

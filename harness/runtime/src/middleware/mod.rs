@@ -29,6 +29,7 @@ pub(crate) use tool_filter::{ToolFilter, is_listed};
 use tower::service_fn;
 use troika_core::{Agent, Effect, Error, Event, ModelRequest, Result, RunRequest, Service, Tool, ToolOutput};
 use troika_core::{ToolRequest, around, hook, stack};
+pub(crate) use wrap_up::stand_in_answer;
 
 use crate::engine::Engine;
 use crate::plan::Plan;

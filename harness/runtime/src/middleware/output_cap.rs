@@ -1,11 +1,11 @@
 //! Keeps the head and tail of an oversized result, and saves the whole as a file that the model can page through.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::{fs, io};
 
 use sha2::{Digest, Sha256};
-use troika_core::{Hook, Result, ToolOutput, ToolRequest, async_trait, paths, text};
+use troika_core::{Context, Hook, Result, ToolOutput, ToolRequest, async_trait, paths, text};
 
 use crate::engine::Engine;
 use crate::files::{blocking, host_folder};
@@ -13,16 +13,49 @@ use crate::plan::Plan;
 
 /// When a thread's saved results pass this, the oldest go.
 const MOST_SAVED_BYTES: u64 = 256 << 20;
+/// Compaction keeps a turn that takes up to half the window. A larger one would be summarised before it was seen.
+const TURN_PERCENT: u64 = 45;
+const SMALLEST_LIMIT: usize = 600;
 
 pub(super) struct OutputCap {
     plan: Arc<Plan>,
     /// No byte is dearer than half a token, so this many take at most a quarter of the window.
     window_bytes: usize,
+    turn_tokens: u64,
+    /// The current turn's first call, and the tokens that its results have taken.
+    turn: Mutex<(String, u64)>,
 }
 
 impl OutputCap {
     pub fn new(plan: &Arc<Plan>, engine: &Engine) -> Self {
-        Self { plan: plan.clone(), window_bytes: usize::try_from(engine.config.window() / 2).unwrap_or(usize::MAX) }
+        let window = engine.config.window();
+        let (window_bytes, turn_tokens) =
+            (usize::try_from(window / 2).unwrap_or(usize::MAX), window / 100 * TURN_PERCENT);
+        Self { plan: plan.clone(), window_bytes, turn_tokens, turn: Mutex::default() }
+    }
+
+    /// `limit`, or less if the results that came before `result` in its turn have left too little room.
+    fn share(&self, cx: &Context, result: &str, limit: usize) -> usize {
+        // A conversation with no request is a workflow's own calls, whose results no model gets as they are.
+        let first = cx.read(|talk| {
+            (talk.open.len() > 1 && talk.request().next().is_some()).then(|| talk.open[0].call.id.clone())
+        });
+        let Some(first) = first else { return limit };
+        let mut turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        if turn.0 != first {
+            *turn = (first, 0);
+        }
+        let preview = &self.plan.settings.config.tool_output;
+        let preview_bytes = preview.preview_head_chars.saturating_add(preview.preview_tail_chars);
+        let tokens = |limit: usize| {
+            text::estimate_tokens(text::head(
+                result,
+                if result.len() > limit { limit.min(preview_bytes) } else { limit },
+            ))
+        };
+        let limit = if turn.1 + tokens(limit) > self.turn_tokens { limit.min(SMALLEST_LIMIT) } else { limit };
+        turn.1 += tokens(limit);
+        limit
     }
 
     fn limit(&self, tool: &str) -> usize {
@@ -40,7 +73,8 @@ impl OutputCap {
 #[async_trait]
 impl Hook<ToolRequest> for OutputCap {
     async fn after(&self, request: &ToolRequest, outcome: Result<ToolOutput>) -> Result<ToolOutput> {
-        let (mut output, limit) = (outcome?, self.limit(&request.call.name));
+        let mut output = outcome?;
+        let limit = self.share(&request.cx, &output.text, self.limit(&request.call.name));
         if output.text.len() <= limit {
             return Ok(output);
         }

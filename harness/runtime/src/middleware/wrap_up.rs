@@ -1,7 +1,7 @@
 //! Gets an answer out of an agent that has reached a limit, so that the user is never left with nothing.
 
 use tower::ServiceExt;
-use troika_core::{Delta, Event, ModelRequest, Reply, Result, Service};
+use troika_core::{Conversation, Delta, Event, ModelRequest, Reply, Result, Service};
 
 /// Tells the model that it has reached `limit` and must answer, unless it has been told so.
 pub(super) async fn cap(request: &mut ModelRequest, limit: &str, why: &str) -> Result<()> {
@@ -31,8 +31,17 @@ pub(super) async fn insist_on_answer((): (), mut request: ModelRequest, inner: S
     }
     reply.calls.clear();
     if reply.text.trim().is_empty() {
-        reply.text = format!("The work was stopped at its {limit} limit before there was a final answer.");
+        reply.text = stand_in(&limit);
         reply.replay = None;
     }
     Ok(reply)
+}
+
+fn stand_in(limit: &str) -> String {
+    format!("The work was stopped at its {limit} limit before there was a final answer.")
+}
+
+/// The conversation's answer, if that only says that there is none.
+pub(crate) fn stand_in_answer(talk: &Conversation) -> Option<String> {
+    talk.capped.as_deref().map(stand_in).filter(|words| talk.answer() == Some(words))
 }

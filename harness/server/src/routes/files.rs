@@ -5,6 +5,7 @@ use axum::extract::multipart::{MultipartError, MultipartRejection};
 use axum::extract::{DefaultBodyLimit, Multipart};
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
+use axum::routing::delete;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
@@ -30,6 +31,9 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(list_uploads))
         .routes(routes!(upload_limits))
         .routes(routes!(delete_upload))
+        // Files of these names would otherwise be shadowed by the routes above.
+        .route("/threads/{thread_id}/uploads/list", delete(async |thread| remove_upload(thread, "list").await))
+        .route("/threads/{thread_id}/uploads/limits", delete(async |thread| remove_upload(thread, "limits").await))
         .routes(routes!(get_artifact, replace_artifact))
 }
 
@@ -144,8 +148,11 @@ async fn upload_limits(OwnThread(Session { app, .. }, _): OwnThread) -> Json<Val
 
 /// Removes an upload.
 #[utoipa::path(delete, path = "/threads/{thread_id}/uploads/{filename}", responses((status = OK, body = Object)))]
-async fn delete_upload(OwnThread(session, thread): OwnThread, path: Segments) -> Result<Json<Value>> {
-    let name = path.get("filename")?;
+async fn delete_upload(thread: OwnThread, path: Segments) -> Result<Json<Value>> {
+    remove_upload(thread, path.get("filename")?).await
+}
+
+async fn remove_upload(OwnThread(session, thread): OwnThread, name: &str) -> Result<Json<Value>> {
     session.delete_upload(&thread, name).await?;
     Ok(Json(json!({"success": true, "message": format!("Deleted {name}")})))
 }

@@ -42,7 +42,9 @@ impl Input {
                 Some("user" | "human") => {
                     let listed = wire["additional_kwargs"]["files"].as_array().into_iter().flatten();
                     files = listed.filter_map(|file| file["filename"].as_str().map(str::to_owned)).collect();
-                    Event::User(UserMessage::new(text))
+                    let mut message = UserMessage::new(text);
+                    message.hidden = wire["additional_kwargs"]["hide_from_ui"] == true;
+                    Event::User(message)
                 }
                 Some("assistant" | "ai" | "AIMessageChunk") => {
                     let mut reply = Reply::new(text);

@@ -27,6 +27,9 @@ fn base(kind: &str, id: &str, content: &str) -> Value {
 
 fn human(id: &str, message: &UserMessage) -> Value {
     let mut wire = base("human", id, &message.text);
+    if message.hidden {
+        wire["additional_kwargs"]["hide_from_ui"] = true.into();
+    }
     if !message.files.is_empty() {
         let file = |path: &String| json!({"filename": path.rsplit('/').next(), "path": path});
         wire["additional_kwargs"]["files"] = message.files.iter().map(file).collect();

@@ -61,6 +61,22 @@ impl Catalog {
         catalog
     }
 
+    /// Keeps each skill of `before` whose `SKILL.md` can no longer be read, as after half a save. Says why, for each.
+    pub fn keep_last_good(&mut self, before: &Self) -> Vec<String> {
+        let mut faults = Vec::new();
+        self.skipped.retain(|Skipped { path, reason }| {
+            let dir = path.parent().filter(|_| path.ends_with(crate::SKILL_MD)).and_then(|dir| dir.canonicalize().ok());
+            let Some(good) = before.skills.iter().find(|skill| Some(&skill.dir) == dir.as_ref()) else { return true };
+            self.skills.retain(|skill| skill.name != good.name);
+            self.skills.push(good.clone());
+            faults.push(format!("{}: {reason}", path.display()));
+            false
+        });
+        separate_paths(&mut self.skills);
+        self.skills.sort_by(|a, b| a.name.cmp(&b.name));
+        faults
+    }
+
     pub fn get(&self, name: &str) -> Option<&Skill> {
         self.skills.iter().find(|skill| skill.name == name)
     }
