@@ -136,6 +136,11 @@ def test_every_dependency_has_a_licence_that_allows_an_mit_release(packages):
     assert [(one["name"], one["license"]) for one in packages if not is_allowed(one["license"] or "")] == []
 
 
+def test_there_is_one_program_so_that_cargo_install_needs_no_package_name(packages):
+    targets = [target for one in packages if one["source"] is None for target in one["targets"]]
+    assert [target["name"] for target in targets if "bin" in target["kind"]] == ["troika"]
+
+
 def test_no_dependency_is_unused(packages):
     unused, declared = [], set()
     for package in (one for one in packages if one["source"] is None):

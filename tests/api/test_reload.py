@@ -127,4 +127,4 @@ def test_half_a_skill_leaves_the_last_good_one_and_an_error(new_site, half):
     site.serve().write("skills/custom/pruning/SKILL.md", half)
     site.http.post("/api/skills/reload")
     assert site.http.get("/api/skills/pruning").json()["description"] == "Prunes trees."
-    assert "pruning/SKILL.md" in site.http.get("/health").text
+    assert "pruning/SKILL.md" in health(site)["errors"][0]

@@ -8,7 +8,11 @@ use std::sync::Arc;
 
 use troika_core::{Message, Prompt, Reply, ToolResult};
 
-const WORKER: &str = env!("CARGO_BIN_EXE_troika-local-model");
+fn worker_program() -> String {
+    let program = std::env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join("local_worker");
+    assert!(program.exists(), "build the examples too, as a plain `cargo test` does");
+    program.display().to_string()
+}
 
 /// Adds `reply` to the history, with `result` for each of its calls.
 fn extend(prompt: &mut Prompt, reply: &Reply, result: &str) {

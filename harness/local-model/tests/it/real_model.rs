@@ -7,11 +7,11 @@ use serde_json::json;
 use troika_core::{Model, Prompt, Reply, Sink, ToolSpec};
 use troika_local_model::{LocalModel, Options, WorkerCommand};
 
-use crate::{WORKER, extend};
+use crate::{extend, worker_program};
 
 async fn ask(prompt: &Prompt) -> Reply {
     let cache = std::env::var_os("XDG_CACHE_HOME").map_or(std::env::home_dir().unwrap().join(".cache"), PathBuf::from);
-    let mut options = Options::new(cache.join("troika"), WorkerCommand::new(WORKER, ["serve"]));
+    let mut options = Options::new(cache.join("troika"), WorkerCommand::new(worker_program(), ["serve"]));
     options.max_tokens = Some(150);
     let reply = LocalModel::new(options).complete(prompt, &Sink::default()).await.unwrap();
     println!("{reply:?}");

@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 use troika_core::{Delta, Fault, Finish, Message, Model, ModelError, Prompt, Reply, Sink, ToolSpec, UserMessage};
 use troika_local_model::{LocalModel, Options, WorkerCommand};
 
-use crate::{WORKER, extend, tiny};
+use crate::{extend, tiny, worker_program};
 
 /// A model with a cache and a worker of its own.
 struct Fixture {
@@ -29,7 +29,7 @@ impl Fixture {
         let pid = dir.path().join("pid").display().to_string();
         let script = r#"echo $$ >"$1"; RAYON_NUM_THREADS=1 exec "$0" serve"#;
         let mut options =
-            Options::new(dir.path().join("cache"), WorkerCommand::new("sh", ["-c", script, WORKER, &pid]));
+            Options::new(dir.path().join("cache"), WorkerCommand::new("sh", ["-c", script, &worker_program(), &pid]));
         options.path = Some(dir.path().join("weights"));
         options.max_tokens = Some(24);
         Self { dir, options }
@@ -194,7 +194,8 @@ async fn a_busy_worker_ends_when_its_parents_pipe_closes() {
     let dir = std::fs::read_dir(model.options.cache_dir.join("models")).unwrap().next().unwrap().unwrap().path();
     let script = json!({"system": [{"Text": "word ".repeat(3_000)}], "history": [], "cue": [{"Text": "go"}]});
     let job = json!({"dir": dir, "script": script, "tools": [], "must_call": false, "temperature": 0, "max_tokens": 9, "window": 16_000});
-    let mut worker = Command::new(WORKER).arg("serve").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut worker =
+        Command::new(worker_program()).arg("serve").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     writeln!(worker.stdin.as_ref().unwrap(), "{}", json!({"id": 1, "job": {"Generate": job}})).unwrap();
     let mut lines = BufReader::new(worker.stdout.take().unwrap()).lines().map(Result::unwrap);
     assert!(lines.any(|line| line.contains("Reading")));
@@ -250,7 +251,7 @@ async fn a_bad_folder_or_worker_is_named() {
         assert!(error.fault == Fault::Rejected && error.message.contains(complaint), "{error:?}");
         tiny::save(&model.file(""));
     }
-    model.options.worker = WorkerCommand::new(WORKER, ["wrong"]);
+    model.options.worker = WorkerCommand::new(worker_program(), ["wrong"]);
     assert!(model.refusal().await.message.contains("usage:"));
     std::fs::remove_file(model.file("config.json")).unwrap();
     assert!(model.refusal().await.message.contains("The folder must hold"));

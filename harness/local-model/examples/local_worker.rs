@@ -11,7 +11,7 @@ fn main() -> ExitCode {
     let outcome = match args.as_slice() {
         [command, ..] if command == "serve" => serve_stdio(),
         [command, cache_dir] if command == "prepare" => prepare(cache_dir.into()),
-        _ => Err("usage: troika-local-model serve | prepare CACHE_DIR".into()),
+        _ => Err("usage: local_worker serve | prepare CACHE_DIR".into()),
     };
     outcome.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
