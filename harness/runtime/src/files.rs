@@ -129,10 +129,11 @@ fn copy_folder(
         return Err(io::Error::other(format!("its folders are nested over {DEEPEST} deep")));
     }
     fs::create_dir_all(to)?;
+    let real_folder = to.canonicalize()?;
     for entry in from.entries()? {
         let entry = entry?;
         let (kind, target) = (entry.file_type()?, to.join(entry.file_name()));
-        let real = target.canonicalize().or_else(|_| to.canonicalize().map(|to| to.join(entry.file_name())))?;
+        let real = target.canonicalize().unwrap_or_else(|_| real_folder.join(entry.file_name()));
         if guarded.iter().any(|place| real.starts_with(place)) {
             copied.withheld.push(target);
         } else if kind.is_dir() {

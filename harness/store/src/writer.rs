@@ -97,7 +97,11 @@ impl Pen {
         // `close` returns when `jobs` is dropped, so the connection has to go first.
         match self.link {
             Link::File(connection) => drop(connection),
-            Link::Server(connection) => drop(connection.close().await),
+            Link::Server(connection) => {
+                if let Err(error) = connection.close().await {
+                    tracing::warn!("{}", StoreError::database(&self.place, &error));
+                }
+            }
         }
     }
 
@@ -135,13 +139,14 @@ impl Pen {
                 tracing::warn!("work is paused: {}", StoreError::database(&self.place, error));
             }
             let again = async {
-                let mut connection = server.connect().await?;
-                let last = server.last_commit(&mut connection).await?;
-                self.link = Link::Server(connection);
-                match last == self.commits {
-                    true => Ok(()),
-                    false => self.transact(batch, &mut applied).await,
+                // The old connection goes first, or `last_commit` could wait for a transaction that it still holds.
+                self.link = Link::Server(server.connect().await?);
+                if let Link::Server(connection) = &mut self.link
+                    && server.last_commit(connection).await? == self.commits
+                {
+                    return Ok(());
                 }
+                self.transact(batch, &mut applied).await
             };
             outcome = again.await;
         }

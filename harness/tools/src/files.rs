@@ -14,7 +14,7 @@ use cap_std::fs::Dir;
 use rustix::fs::{Mode, OFlags};
 use troika_core::{CancellationToken, Context, Error, Mount, Mounts, Result, paths, text};
 
-use crate::guard::Guard;
+use crate::guard::{Guard, is_under};
 
 pub(crate) const MAX_LINKS: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
@@ -39,6 +39,8 @@ pub(crate) struct Files {
 struct Root {
     mount: Mount,
     dir: OnceCell<Dir>,
+    /// Kept, because a walk asks about every entry.
+    hidden: OnceCell<Vec<PathBuf>>,
 }
 
 impl Files {
@@ -55,7 +57,11 @@ impl Files {
     }
 
     fn new(mounts: Mounts, cancel: CancellationToken) -> Self {
-        let roots = mounts.mounts.into_iter().map(|mount| Root { mount, dir: OnceCell::new() }).collect();
+        let roots = mounts
+            .mounts
+            .into_iter()
+            .map(|mount| Root { mount, dir: OnceCell::new(), hidden: OnceCell::new() })
+            .collect();
         Self { roots, hidden: Guard::new(mounts.hidden), frozen: Guard::new(mounts.frozen), cancel }
     }
 
@@ -133,7 +139,8 @@ impl Files {
     }
 
     fn is_hidden(&self, place: &Path) -> bool {
-        self.root(place).is_some_and(|root| self.hidden.covers(&root.mount, place))
+        self.root(place)
+            .is_some_and(|root| is_under(root.hidden.get_or_init(|| self.hidden.places_in(&root.mount)), place))
     }
 
     fn folder(&self, place: &Path, create: bool) -> io::Result<Dir> {
@@ -202,7 +209,7 @@ impl Files {
     pub(crate) fn writable<'a>(&self, place: &'a Path, create: bool) -> io::Result<(Dir, &'a OsStr)> {
         match self.root(place) {
             Some(root) if !root.mount.writable => Err(denied("this folder is read-only")),
-            Some(root) if self.frozen.covers(&root.mount, place) => Err(denied(SETTINGS)),
+            Some(root) if is_under(&self.frozen.places_in(&root.mount), place) => Err(denied(SETTINGS)),
             _ => self.parent(place, create),
         }
     }

@@ -25,8 +25,8 @@ impl Guard {
         Self { paths, names: OnceCell::new(), identities: OnceCell::new() }
     }
 
-    /// Whether `place`, a path under `mount`, is guarded or in a guarded folder. Some file systems ignore case.
-    pub fn covers(&self, mount: &Mount, place: &Path) -> bool {
+    /// The guarded places that `mount` shows, for [`is_under`].
+    pub fn places_in(&self, mount: &Mount) -> Vec<PathBuf> {
         let names = self.names.get_or_init(|| {
             let mut known = BTreeMap::new();
             let mut both: Vec<_> =
@@ -34,8 +34,8 @@ impl Guard {
             both.dedup();
             both
         });
-        let mut inside = names.iter().filter_map(|name| name.strip_prefix(&mount.host).ok());
-        inside.any(|name| lower(place).starts_with(lower(&Path::new(&mount.path).join(name))))
+        let inside = names.iter().filter_map(|name| name.strip_prefix(&mount.host).ok());
+        inside.map(|name| lower(&Path::new(&mount.path).join(name))).collect()
     }
 
     /// Whether this is a guarded file, as a hard link to one is.
@@ -63,6 +63,14 @@ fn real(path: &Path, links: usize, known: &mut BTreeMap<OsString, PathBuf>) -> P
     found
 }
 
+pub(crate) fn is_under(guarded: &[PathBuf], place: &Path) -> bool {
+    !guarded.is_empty() && {
+        let place = lower(place);
+        guarded.iter().any(|path| place.starts_with(path))
+    }
+}
+
+/// Some file systems ignore case.
 fn lower(path: &Path) -> PathBuf {
     path.to_string_lossy().to_uppercase().to_lowercase().into()
 }

@@ -26,7 +26,7 @@ impl fmt::Display for Report {
         }
         let counts = self.counts().into_iter().zip(["blocker", "error", "warning", "info"]);
         let counts: Vec<_> =
-            counts.map(|(count, word)| format!("{count} {word}{}", if count == 1 { "" } else { "s" })).collect();
+            counts.map(|(count, word)| troika_core::text::counted(count, word, &format!("{word}s"))).collect();
         let gap = if self.is_complete() { "" } else { "; the review is incomplete" };
         write!(f, "{}: {}{gap}", printable(self.name.as_ref().unwrap_or(&self.label)), counts.join(", "))?;
         self.digest.as_ref().map_or(Ok(()), |digest| write!(f, "\n{digest}"))
