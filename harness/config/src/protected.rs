@@ -66,6 +66,9 @@ fn find_links(folder: &Path, levels: usize, seen: &mut BTreeSet<(PathBuf, usize)
 }
 
 fn with_link_targets(paths: Vec<PathBuf>) -> Vec<PathBuf> {
-    let both = paths.into_iter().flat_map(|path| [path.canonicalize().ok(), Some(path)]).flatten();
-    both.collect::<BTreeSet<_>>().into_iter().collect()
+    // Many are absent, which one system call shows. `canonicalize` makes one for each folder on the way.
+    let present = paths.iter().filter(|path| path.exists());
+    let mut both: BTreeSet<_> = present.filter_map(|path| path.canonicalize().ok()).collect();
+    both.extend(paths);
+    both.into_iter().collect()
 }

@@ -99,6 +99,9 @@ pub fn detect_bom_or_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
 
 /// The second step of [`detect`]: whether `bytes` are UTF-8, apart from a few stray bytes. ASCII is UTF-8.
 pub fn is_mostly_utf8(bytes: &[u8]) -> bool {
+    if str::from_utf8(bytes).is_ok() {
+        return true;
+    }
     let mut multibyte_characters = 0;
     let mut errors = 0;
     for chunk in bytes.utf8_chunks() {

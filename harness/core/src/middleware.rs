@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use tower::util::{BoxCloneSyncService, BoxCloneSyncServiceLayer};
-use tower::{Layer as _, ServiceExt};
+use tower::{Layer as _, Service as _, ServiceExt};
 
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -146,11 +146,15 @@ pub trait Hook<R: Request>: Send + Sync + 'static {
 
 /// Makes a layer of a [`Hook`].
 pub fn hook<R: Request>(hook: impl Hook<R>) -> Layer<R> {
-    around(Arc::new(hook), |hook, mut request: R, inner| async move {
+    around(Arc::new(hook), |hook, mut request: R, mut inner| async move {
         if let Some(early) = hook.before(&mut request).await? {
             return Ok(early);
         }
-        let outcome = inner.oneshot(request.clone()).await;
+        // `oneshot` would keep room for a second request in this future, for as long as the call lasts.
+        let outcome = match inner.ready().await {
+            Ok(inner) => inner.call(request.clone()).await,
+            Err(error) => Err(error),
+        };
         hook.after(&request, outcome).await
     })
 }
@@ -163,8 +167,12 @@ where
     F: Future<Output = Result<R::Response>> + Send + 'static,
 {
     Layer::<R>::new(tower::layer::layer_fn(move |inner: Service<R>| {
-        let state = state.clone();
-        tower::service_fn(move |request| handle(state.clone(), request, inner.clone()))
+        // Cloning a boxed service clones what it captures. Without the `Arc`, that would be every layer within it.
+        let shared = Arc::new((state.clone(), inner));
+        tower::service_fn(move |request| {
+            let (state, inner) = &*shared;
+            handle(state.clone(), request, inner.clone())
+        })
     }))
 }
 

@@ -19,6 +19,7 @@ pub fn user_secrets(env: &Env) -> Vec<PathBuf> {
     if let Some(cargo_home) = env.get("CARGO_HOME") {
         paths.extend(["credentials", "credentials.toml"].map(|name| Path::new(cargo_home).join(name)));
     }
-    paths.retain(|path| path.is_absolute());
+    // Most are absent, which one system call shows. `canonicalize` makes one for each folder on the way.
+    paths.retain(|path| path.is_absolute() && path.exists());
     paths.iter().filter_map(|path| path.canonicalize().ok()).collect()
 }

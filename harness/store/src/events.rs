@@ -12,32 +12,36 @@ use crate::store::Store;
 pub(crate) const EVENT_VERSION: u64 = 1;
 const PAGE_ROWS: u64 = 512;
 
+/// A part of a thread's history.
+struct Page {
+    /// Empty if rewinds have undone them all.
+    records: Vec<Record>,
+    /// The sequence number after which the next page starts, unless this is the last.
+    next: Option<u64>,
+}
+
 impl Store {
     /// Returns the next page of records in `after + 1 ..= until`, without those that a rewind up to `until` has undone.
     /// The page is empty only at the end.
-    pub async fn history(&self, thread: &str, mut after: u64, until: u64) -> Result<Vec<Record>> {
-        let undone = self.undone_ranges(thread, until).await?;
-        loop {
-            let query = "SELECT * FROM events WHERE thread = $1 AND seq > $2 AND seq <= $3 ORDER BY seq LIMIT $4";
-            let mut page = self.select_records(sql!(query, thread, after, until, PAGE_ROWS)).await?;
-            let Some(last) = page.last() else { return Ok(page) };
-            after = last.seq;
-            page.retain(|record| !undone.iter().any(|range| range.contains(&record.seq)));
-            if !page.is_empty() {
-                return Ok(page);
+    pub async fn history(&self, thread: &str, after: u64, until: u64) -> Result<Vec<Record>> {
+        let mut next = Some(after);
+        while let Some(after) = next {
+            let page = self.history_page(thread, after, until).await?;
+            if !page.records.is_empty() {
+                return Ok(page.records);
             }
+            next = page.next;
         }
+        Ok(Vec::new())
     }
 
     /// Passes the thread's [history](Self::history) up to `until` to `visit`, holding one page at a time.
     pub async fn scan(&self, thread: &str, until: u64, mut visit: impl FnMut(Record)) -> Result<()> {
-        let mut after = 0;
-        while after < until {
-            let page = self.history(thread, after, until).await?;
-            after = page.last().map_or(until, |last| last.seq);
-            for record in page {
-                visit(record);
-            }
+        let mut next = Some(0);
+        while let Some(after) = next.filter(|after| *after < until) {
+            let page = self.history_page(thread, after, until).await?;
+            page.records.into_iter().for_each(&mut visit);
+            next = page.next;
         }
         Ok(())
     }
@@ -99,20 +103,19 @@ impl Store {
         }
     }
 
-    /// Returns the ranges of sequence numbers that rewinds have undone. It walks back from `until`, so that a rewind
-    /// which was itself undone has no effect.
-    async fn undone_ranges(&self, thread: &str, mut until: u64) -> Result<Vec<Range<u64>>> {
-        let rewinds = sql!("SELECT * FROM events WHERE thread = $1 AND kind = 'rewound' ORDER BY seq DESC", thread);
-        let mut undone = Vec::new();
-        for record in self.select_records(rewinds).await? {
-            if let Event::Rewound { to } = record.event
-                && record.seq <= until
-            {
-                undone.push(to + 1..record.seq);
-                until = to;
-            }
-        }
-        Ok(undone)
+    async fn history_page(&self, thread: &str, after: u64, until: u64) -> Result<Page> {
+        let query = "SELECT * FROM events WHERE thread = $1 AND seq > $2 AND seq <= $3 ORDER BY seq LIMIT $4";
+        let mut records = self.select_records(sql!(query, thread, after, until, PAGE_ROWS)).await?;
+        let next = records.last().filter(|_| records.len() as u64 == PAGE_ROWS).map(|last| last.seq);
+        // A rewind comes after what it undoes, so the last page holds every rewind that matters to it.
+        let undone = if next.is_none() {
+            undone_ranges(&records, until)
+        } else {
+            let rewinds = sql!("SELECT * FROM events WHERE thread = $1 AND kind = 'rewound' ORDER BY seq", thread);
+            undone_ranges(&self.select_records(rewinds).await?, until)
+        };
+        records.retain(|record| !undone.iter().any(|range| range.contains(&record.seq)));
+        Ok(Page { records, next })
     }
 
     /// Runs a query on `events`. Fails if a newer Troika wrote any of the records.
@@ -120,6 +123,21 @@ impl Store {
         let records = self.select(query, decode_record).await?;
         records.into_iter().collect::<Option<_>>().ok_or_else(|| StoreError::Newer(self.place()))
     }
+}
+
+/// Returns the ranges of sequence numbers that the rewinds among `records` have undone. It walks back from `until`, so
+/// that a rewind which was itself undone has no effect.
+fn undone_ranges(records: &[Record], mut until: u64) -> Vec<Range<u64>> {
+    let mut undone = Vec::new();
+    for record in records.iter().rev() {
+        if let Event::Rewound { to } = record.event
+            && record.seq <= until
+        {
+            undone.push(to + 1..record.seq);
+            until = to;
+        }
+    }
+    undone
 }
 
 /// Returns `None` for an event of a later version.

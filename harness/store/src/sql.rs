@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// One SQL text and its parameters, `$1` onwards.
@@ -23,10 +24,21 @@ macro_rules! sql {
 pub(crate) use sql;
 
 /// A parameter, or a column of a row. Every column is either text or a number that is never NULL.
-#[derive(Clone)]
+#[derive(Clone, Serialize)]
+#[serde(untagged)]
 pub(crate) enum Cell {
     Text(Option<String>),
     Number(i64),
+}
+
+impl Cell {
+    /// Returns the length of its text in bytes, or 0 if it has none.
+    pub fn text_len(&self) -> usize {
+        match self {
+            Self::Text(Some(text)) => text.len(),
+            _ => 0,
+        }
+    }
 }
 
 impl From<Option<String>> for Cell {

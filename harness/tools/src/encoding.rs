@@ -17,7 +17,7 @@ const MAX_ASCII_CHUNKS: usize = 1024;
 /// Returns the encoding of `file`, and leaves the file at its start. A binary file is an [`io::ErrorKind::InvalidData`].
 pub(crate) fn detect(mut file: &File) -> io::Result<&'static Encoding> {
     let read_chunk = |sample: &mut Vec<u8>| file.take(CHUNK as u64).read_to_end(sample);
-    let mut sample = Vec::new();
+    let mut sample = Vec::with_capacity(CHUNK);
     read_chunk(&mut sample)?;
     if encoding::detect_bom_or_utf16(&sample).is_none() {
         refuse_binary(&sample)?;

@@ -11,7 +11,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -22,8 +22,11 @@ pub use self::family::nearest_model;
 use crate::model::ModelConfig;
 use crate::vendor::Vendor;
 
-const BUNDLED: &str = include_str!("models.json");
 const DOWNLOAD: &str = "models.json";
+
+/// The snapshot's sections, by vendor. Each run on a model that is not listed looks here, so it is split up only once.
+static BUNDLED: LazyLock<BTreeMap<String, Section<&RawValue>>> =
+    LazyLock::new(|| serde_json::from_str(include_str!("models.json")).unwrap_or_default());
 
 /// The model catalog. The default one is the bundled snapshot. Cloning it is cheap.
 #[derive(Clone, Debug, Default)]
@@ -92,7 +95,9 @@ impl Catalog {
 
     fn entries(&self, vendor: &Vendor) -> BTreeMap<String, &RawValue> {
         let Some(key) = vendor.catalog_key else { return BTreeMap::new() };
-        [BUNDLED].into_iter().chain(self.download.as_deref()).flat_map(|data| entries(data, key)).collect()
+        let mut models = BUNDLED.get(key).map(|section| section.models.clone()).unwrap_or_default();
+        models.extend(self.download.iter().flat_map(|data| entries(data, key)));
+        models
     }
 }
 

@@ -77,6 +77,11 @@ impl Hold {
         Ok(())
     }
 
+    /// Whether the run can write to no project, so that there is nothing to adjust or release.
+    pub fn is_empty(&self) -> bool {
+        self.projects.is_empty()
+    }
+
     /// Brings a list of read-only paths up to date: adds the settings that exist, and frees the marked names.
     pub fn adjust(&self, frozen: &mut Vec<PathBuf>) {
         frozen.extend(self.loaded.iter().cloned());

@@ -64,7 +64,8 @@ async fn execute_in_turn(queue: &Shared, ticket: &Ticket, plan: Option<Box<Plan>
     };
     let live = Arc::clone(&ticket.run);
     let execution = Execution { row, lease, launch: Launch::Queued, plan, live, audience: Audience::default() };
-    let handle = execute(&queue.runtime, execution, |_| {}).await?;
+    // Boxed, so that the memory for starting is given back while the run goes on.
+    let handle = Box::pin(execute(&queue.runtime, execution, |_| {})).await?;
     ticket.handle.send_replace(Some(handle.clone()));
 
     let hand_over = async {

@@ -20,6 +20,8 @@ pub(crate) struct Admitted {
     /// The thread as it was found, unless it is new.
     pub existing: Option<ThreadRow>,
     thread: String,
+    /// The thread has yet to be created.
+    is_new: bool,
     owner: Option<String>,
     pending: Pending,
     attachments: Vec<Attachment>,
@@ -69,6 +71,7 @@ pub(crate) async fn admit(
     let admission = (launch == Launch::Queued).then(|| Admission::new(spec.on_busy, spec.notes));
     Ok(Admitted {
         plan,
+        is_new: existing.is_none(),
         existing,
         thread: spec.thread,
         owner: spec.owner,
@@ -163,11 +166,12 @@ fn check_answers(state: &ThreadState, answers: &Answers) -> Result<()> {
 impl Admitted {
     /// Creates the thread if it is new.
     pub async fn create_thread(&mut self, store: &Store) -> Result<()> {
-        if self.existing.is_none() {
-            store.create_thread(&self.thread, self.owner.as_deref().unwrap_or(DEFAULT_OWNER), Map::new()).await?;
-            // Another user may have created it first.
-            self.existing = own_thread(store, &self.thread, self.owner.as_deref()).await?;
+        let owner = self.owner.as_deref();
+        if self.is_new && !store.create_thread(&self.thread, owner.unwrap_or(DEFAULT_OWNER), Map::new()).await? {
+            // Whoever created it first may be another user.
+            own_thread(store, &self.thread, owner).await?;
         }
+        self.is_new = false;
         Ok(())
     }
 

@@ -23,7 +23,8 @@ pub(crate) struct Execution {
     pub row: RunRow,
     pub lease: Lease,
     pub launch: Launch,
-    /// The plan with which this process admitted the run, if it did.
+    /// The plan with which this process admitted the run, if it did. It is boxed because it is large, and each future
+    /// that it passes through keeps room for it until the run ends.
     pub plan: Option<Box<Plan>>,
     /// Where the run's followers are told of it.
     pub live: Arc<LiveRun>,
@@ -41,7 +42,7 @@ pub(crate) async fn execute(
     if !pending.has_message() && start.state.lead.messages.is_empty() {
         return Err(Error::failed("there is no message to carry on from").into());
     }
-    let plan = Box::pin(final_plan(runtime, &row, &pending, &start.state, launch, plan.map(|plan| *plan))).await?;
+    let plan = final_plan(runtime, &row, &pending, &start.state, launch, plan).await?;
 
     // Only a direct caller reads the handle's events. The subscription comes first, so that it misses no delta.
     let subscription = if launch == Launch::Queued { None } else { live.subscribe() };
@@ -81,8 +82,8 @@ async fn final_plan(
     pending: &Pending,
     state: &ThreadState,
     launch: Launch,
-    admitted: Option<Plan>,
-) -> Result<Plan> {
+    admitted: Option<Box<Plan>>,
+) -> Result<Box<Plan>> {
     let store = runtime.store();
     let asked = stored::options(row)?;
     let options = if pending.has_message() {
@@ -99,8 +100,8 @@ async fn final_plan(
     };
     if options != asked {
         store.set_run_options(&row.id, stored::to_json(&options)?).await?;
-    } else if let Some(plan) = admitted.filter(Plan::is_current) {
+    } else if let Some(plan) = admitted.filter(|plan| plan.is_current()) {
         return Ok(plan);
     }
-    runtime.plan(&row.thread, options, launch.is_attended()).await
+    Ok(Box::new(runtime.plan(&row.thread, options, launch.is_attended()).await?))
 }

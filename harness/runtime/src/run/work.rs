@@ -49,7 +49,7 @@ impl Controls {
 /// Does the run's work, and records how it stopped.
 pub(super) async fn run_to_end(
     workflows: &Workflows,
-    plan: Plan,
+    plan: Box<Plan>,
     cx: &Context,
     pending: Pending,
     live: &LiveRun,
@@ -67,7 +67,7 @@ pub(super) async fn run_to_end(
     }
 }
 
-async fn work(workflows: &Workflows, mut plan: Plan, cx: &Context, pending: Pending) -> Result<String> {
+async fn work(workflows: &Workflows, mut plan: Box<Plan>, cx: &Context, pending: Pending) -> Result<String> {
     // A cancellation is left for the loop to notice, once the user's message is safe in the log.
     let mcp = cx.cancellable(plan.list_mcp_tools()).await.unwrap_or_default();
     cx.journal.update(|state| opening_events(state, &plan, &pending)).await?;
@@ -80,7 +80,7 @@ async fn work(workflows: &Workflows, mut plan: Plan, cx: &Context, pending: Pend
         Input::Conversation(earlier, message) => (Some(message), Some(earlier)),
         Input::Continue(_) => (None, None),
     };
-    let request = Arc::new(Request { lead: Lead::new(plan, mcp, workflows)?, earlier, is_logged: Latch::default() });
+    let request = Arc::new(Request { lead: Lead::new(*plan, mcp, workflows)?, earlier, is_logged: Latch::default() });
     let innermost = request.clone();
     let service = Service::<RunRequest>::new(service_fn(move |run_request| innermost.clone().answer(run_request)));
     let answer = request.lead.with_run_layers(service).oneshot(RunRequest::new(cx.clone(), message.clone())).await?;

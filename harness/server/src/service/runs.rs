@@ -14,7 +14,7 @@ use crate::error::{Result, conflict, invalid, not_found};
 use crate::wire::interrupt;
 use crate::wire::run::{RunResponse, RunStatus};
 use crate::wire::run_request::{Choices, IfNotExists, Notes, RunBody};
-use crate::wire::view::{Values, checkpoint_id};
+use crate::wire::view::{ThreadView, Values, checkpoint_id};
 
 const PAGE_ROWS: u64 = 200;
 /// How many of a thread's latest runs are searched for a `request_id`.
@@ -192,8 +192,11 @@ impl UserSession {
 
     /// The thread as a finished run left it.
     pub async fn outcome(&self, run: &RunInfo) -> Result<Values> {
-        let last = self.app.harness.runs().last_seq(run).await?;
-        Ok(self.view(&self.thread(&run.thread).await?, last).await?.outcome())
+        let view = match self.app.harness.runs().last_seq(run).await? {
+            Some(last) => ThreadView::load(&self.threads(), &run.thread, last).await?,
+            None => self.view(&self.thread(&run.thread).await?, None).await?,
+        };
+        Ok(view.outcome())
     }
 
     /// All that the thread has consumed, in runs that were undone too.

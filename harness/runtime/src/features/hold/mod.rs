@@ -26,6 +26,9 @@ impl HoldSettings {
         let writable: Vec<_> = writable.map(|mount| mount.host.clone()).collect();
         let take = move || self.project.hold_new_settings(&writable, self.workspace.as_deref());
         let hold = blocking("protect Troika's settings", take).await?;
+        if hold.is_empty() {
+            return inner.oneshot(request).await;
+        }
         hold.adjust(&mut Arc::make_mut(&mut request.cx.mounts).frozen);
 
         let cx = request.cx.clone();

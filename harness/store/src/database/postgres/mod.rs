@@ -1,21 +1,26 @@
 //! PostgreSQL, through sqlx. Connections can break, so reads and commits are retried, and the server's clock says which
 //! processes are alive.
 
+mod functions;
+mod readers;
 mod retry;
 mod server;
+mod session;
 mod writer;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::postgres::{PgPool, PgRow};
+use sqlx::postgres::PgRow;
 use sqlx::{AssertSqlSafe, Column, PgConnection, Row as _, TypeInfo};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::readers::ReaderPool;
 use self::retry::Retry;
 use self::server::Server;
 pub(crate) use self::server::bind;
+use self::session::Session;
 use self::writer::WriterTask;
 use super::queue::WriteQueue;
 use crate::error::{Result, StoreError};
@@ -25,7 +30,7 @@ use crate::sql::{Cell, Row, Statement, sql};
 /// An open PostgreSQL database.
 pub(crate) struct Postgres {
     pub server: Arc<Server>,
-    readers: PgPool,
+    readers: Arc<ReaderPool>,
     pub(super) queue: WriteQueue,
     writer: TaskTracker,
     /// Cancelled on close, so that the writer does not wait for an outage to end.
@@ -36,17 +41,17 @@ impl Postgres {
     /// Connects as the process with the id `process`, and creates or migrates the tables as needed.
     pub async fn open(url: &str, lease: Duration, process: &str) -> Result<Self> {
         let server = Arc::new(Server::new(url, lease));
-        let mut connection = server.connect().await.map_err(|error| server.explain(&error))?;
-        let found_version = migrate(&mut connection).await.map_err(|error| server.explain(&error))?;
+        let mut session = Session::open(&server).await.map_err(|error| server.explain(&error))?;
+        let found_version = migrate(&mut session.connection).await.map_err(|error| server.explain(&error))?;
         if found_version > MIGRATIONS.len() {
             return Err(StoreError::Newer(format!("the database {server}")));
         }
-        let readers = server.reader_pool().map_err(|error| server.explain(&error))?;
+        let readers = ReaderPool::new(server.clone());
 
         let (queue, jobs) = WriteQueue::new();
         let retries = CancellationToken::new();
         let writer = TaskTracker::new();
-        writer.spawn(WriterTask::new(server.clone(), connection, process, retries.clone()).run(jobs));
+        writer.spawn(WriterTask::new(server.clone(), session, process, retries.clone()).run(jobs));
         writer.close();
         Ok(Self { server, readers, queue, writer, retries })
     }
@@ -54,7 +59,7 @@ impl Postgres {
     pub(super) async fn select(&self, query: Statement) -> Result<Vec<Row>> {
         let retry = Retry::start();
         loop {
-            match bind(&query).fetch_all(&self.readers).await {
+            match self.readers.clone().fetch_all(query.clone()).await {
                 Ok(rows) => return convert_rows(&rows).map_err(|error| self.server.corrupt(error)),
                 Err(error) if retry.allows(&error) => retry.pause().await,
                 Err(error) => return Err(self.server.explain(&error)),

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
-use sqlx::postgres::{PgArguments, PgConnectOptions, PgPool, PgPoolOptions};
+use sqlx::postgres::{PgArguments, PgConnectOptions};
 use sqlx::query::Query;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Postgres};
 use tokio::time::timeout;
@@ -11,12 +11,11 @@ use tokio::time::timeout;
 use crate::error::StoreError;
 use crate::sql::{Cell, Statement};
 
-const MAX_READERS: u32 = 8;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const TOO_MANY_CONNECTIONS: &str = "53300";
-/// What follows when a pooler swaps the session: a prepared statement exists already or is missing, or the schema is
-/// no longer selected.
-const LOST_SESSION: [&str; 3] = ["42P05", "26000", "42P01"];
+/// What follows when a pooler swaps the session: a prepared statement exists already or is missing, the schema is
+/// no longer selected, or the temporary one is gone.
+const LOST_SESSION: [&str; 4] = ["42P05", "26000", "42P01", "3F000"];
 
 /// How to reach a PostgreSQL database. It displays as its address, without any password.
 pub(crate) struct Server {
@@ -30,26 +29,12 @@ impl Server {
         Self { url: url.to_owned(), lease }
     }
 
-    /// Opens a connection outside the pool.
+    /// Opens a connection.
     pub async fn connect(&self) -> sqlx::Result<PgConnection> {
         let connected = timeout(CONNECT_TIMEOUT, PgConnection::connect_with(&self.options()?)).await;
         let mut connection = connected.map_err(std::io::Error::from)??;
         sqlx::raw_sql(AssertSqlSafe(self.session_settings())).execute(&mut connection).await?;
         Ok(connection)
-    }
-
-    /// Returns a pool that connects on first use.
-    pub fn reader_pool(&self) -> sqlx::Result<PgPool> {
-        let settings = self.session_settings();
-        let options = PgPoolOptions::new().max_connections(MAX_READERS).test_before_acquire(false);
-        let options = options.after_connect(move |connection, _| {
-            let settings = AssertSqlSafe(settings.clone());
-            Box::pin(async move {
-                sqlx::raw_sql(settings).execute(connection).await?;
-                Ok(())
-            })
-        });
-        Ok(options.connect_lazy_with(self.options()?))
     }
 
     /// Returns whether the server answers a new connection. One that has no room for it is there all the same.
@@ -77,6 +62,7 @@ impl Server {
                 StoreError::unusable(self, format!("{}. {advice}", cause.message()))
             }
             sqlx::Error::Database(error) => StoreError::unusable(self, error.message()),
+            sqlx::Error::PoolClosed => StoreError::closed(),
             error => StoreError::unusable(self, error),
         }
     }

@@ -1,0 +1,21 @@
+-- Runs each job's calls in order, and returns whether its guard, which is the first call, changed a row.
+CREATE OR REPLACE FUNCTION pg_temp.run_jobs(jobs jsonb) RETURNS SETOF boolean LANGUAGE plpgsql AS $$
+DECLARE
+    calls jsonb;
+    cells jsonb;
+    changed boolean;
+    guard_passed boolean;
+BEGIN
+    FOR calls IN SELECT jsonb_array_elements(jobs) LOOP
+        guard_passed := true;
+        FOR place IN 0 .. jsonb_array_length(calls) - 1 LOOP
+            cells := calls -> place -> 'cells';
+            CASE (calls -> place -> 'function')::integer
+                {branches}
+            END CASE;
+            guard_passed := changed OR place > 0;
+            EXIT WHEN NOT guard_passed;
+        END LOOP;
+        RETURN NEXT guard_passed;
+    END LOOP;
+END $$;
