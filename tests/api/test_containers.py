@@ -15,6 +15,8 @@ from site_under_test import BINARY, OUTPUTS, asking, until
 
 pytestmark = pytest.mark.containers
 IMAGE = "localhost/troika-test:1"
+# tests/services/docker starts a rootless engine for any other user.
+IS_ROOT = os.geteuid() == 0
 HOSTNAME = uses("bash", command="cat /tmp/born 2>/dev/null || echo $RANDOM$RANDOM | tee /tmp/born")
 
 
@@ -69,7 +71,7 @@ def test_commands_are_unprivileged_and_share_files_with_the_file_tools(new_site,
     seen, _, _, text = site.results(
         uses("bash", command=look), write, uses("bash", command=f"echo two >> {OUTPUTS}/a/b.txt"), read
     )
-    assert re.match(r"61000\nCapBnd:\t0+\nNoNewPrivs:\t1\n", seen) and "one two" in text
+    assert re.match(rf"{61000 if IS_ROOT else 0}\nCapBnd:\t0+\nNoNewPrivs:\t1\n", seen) and "one two" in text
     assert all(part in seen for part in ("secrets: No such", "Read-only", "code-review"))
 
 
@@ -108,6 +110,7 @@ def test_a_server_removes_its_own_leftovers_and_nobody_elses(new_site, engine, g
     assert engine.running(f"{gate}b")
 
 
+@pytest.mark.skipif(not IS_ROOT, reason="without a memory cgroup, this would fill the machine")
 def test_running_out_of_memory_or_a_missing_image_is_named(new_site, engine):
     site = new_site(sandbox=engine.settings(memory_mib=48)).serve()
     greedy, after = site.results(uses("bash", command="tail /dev/zero"), uses("bash", command="echo alive"))
@@ -125,7 +128,7 @@ def test_a_workspace_that_holds_the_settings_shows_no_secret_and_is_left_as_it_w
     assert (
         "swordfish" not in model.heard() and "troika.db" not in model.heard() and model.heard().count("Read-only") == 2
     )
-    assert (site.root / "new.txt").stat().st_uid == 0 and not (site.root / "agents/new").exists()
+    assert (site.root / "new.txt").stat().st_uid == os.geteuid() and not (site.root / "agents/new").exists()
 
 
 def test_docker_has_no_network_and_limits_processes_and_is_what_auto_falls_back_to(new_site, model, tmp_path):
@@ -134,9 +137,18 @@ def test_docker_has_no_network_and_limits_processes_and_is_what_auto_falls_back_
     thread = site.serve().thread()
     assert site.results(uses("bash", command="ls /sys/class/net"), thread=thread)[0].split() == ["lo"]
     limits = json.loads(docker("inspect", *Docker().running(thread)))[0]["HostConfig"]
-    assert (limits["PidsLimit"], limits["Memory"], limits["NetworkMode"]) == (40, 2 << 30, "none") and limits[
-        "NanoCpus"
-    ]
+    assert (limits["PidsLimit"], limits["Memory"], limits["NetworkMode"]) == (40, 2 << 30, "none")
+
+
+def test_a_docker_limit_is_set_or_else_named_in_a_warning(new_site, gate):
+    site = new_site(sandbox=Docker().settings(cpus=0.5), web={"enabled": False})
+    events = site.cli("run", "--json", "--thread", gate, plan(HOSTNAME))
+    report = site.cli("check")
+    info = json.loads(docker("info", "--format", "{{json .}}"))
+    for setting, field in {"memory_mib": "MemoryLimit", "cpus": "CpuCfsQuota", "pids": "PidsLimit"}.items():
+        assert (f"`sandbox.{setting}`" in events) == (f"`sandbox.{setting}`" in report) != info[field], setting
+    limits = json.loads(docker("inspect", *Docker().running(gate)))[0]["HostConfig"]
+    assert limits["NanoCpus"] == (500_000_000 if info["CpuCfsQuota"] else 0)
 
 
 def test_an_engine_or_cluster_that_is_down_or_full_is_named(new_site, model, tmp_path):

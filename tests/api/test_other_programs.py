@@ -70,7 +70,7 @@ def test_a_rootless_engine_is_found_through_its_context(new_site):
             self.wfile.write(f"HTTP/1.0 {status} X\r\n\r\n{json.dumps(body)}".encode())
 
         def do_GET(self):
-            about = {"ApiVersion": "1.44", "SecurityOptions": ["name=seccomp", "name=rootless"]}
+            about = {"ApiVersion": "1.44", "SecurityOptions": ["name=seccomp", "name=rootless"], "CpuCfsQuota": False}
             self.reply(404, {"message": "none"}) if "/containers/troika" in self.path else self.reply(200, about)
 
         def do_POST(self):
@@ -86,7 +86,7 @@ def test_a_rootless_engine_is_found_through_its_context(new_site):
         site.write(f".docker/contexts/meta/{sha256(b'lagoon').hexdigest()}/meta.json", context)
         site.serve().results(uses("bash", command="true"))
         engine.shutdown()
-    assert created[0]["User"] == "0:0"
+    assert created[0]["User"] == "0:0" and "NanoCpus" not in created[0]["HostConfig"]
 
 
 @pytest.fixture

@@ -13,10 +13,13 @@ from pathlib import Path
 from model import Model
 from product import USUAL_WINDOW, Project, timed
 
-RUNS, AT_ONCE, STEPS = 1_000, 100, 6
+TOTAL_STEPS = 12_000
+AT_ONCE = 100
+# The number of replicas, the steps of each run, and whether the database is at a distance.
+CASES = [(1, 6, False), (2, 6, False), (1, 6, True), (1, 30, True)]
 ROUND_TRIP = 0.0005
-# Each commit renews its process's lease.
-WORK = """SELECT sum(calls), sum(wal_bytes), sum(calls) FILTER (WHERE query LIKE 'INSERT INTO processes%')
+# Each commit is one call of `run_jobs`. The statements within that call are not counted.
+WORK = """SELECT sum(calls), sum(wal_bytes), sum(calls) FILTER (WHERE query LIKE 'SELECT pg_temp.%run_jobs%')
     FROM pg_stat_statements"""
 
 
@@ -60,14 +63,14 @@ def from_afar(server: str) -> str:
     return f"{server.rpartition(':')[0]}:{listener.getsockname()[1]}"
 
 
-async def work_through(project: Project, first: int) -> None:
-    for number in range(first, RUNS, AT_ONCE):
-        await project.wait_for_run(f"PLAN read {STEPS - 1} 0", f"t{number}")
+async def work_through(project: Project, first: int, steps: int) -> None:
+    for number in range(first, TOTAL_STEPS // steps, AT_ONCE):
+        await project.wait_for_run(f"PLAN read {steps - 1} 0", f"t{number}")
 
 
 async def replicas(scratch: Path, model: Model) -> None:
-    for count, is_distant in ((1, False), (2, False), (1, True)):
-        name = f"replicas_{count}{'_distant' if is_distant else ''}"
+    for count, steps, is_distant in CASES:
+        name = f"replicas_{count}_steps_{steps}{'_distant' if is_distant else ''}"
         server = os.environ["TROIKA_TEST_POSTGRES_URL"]
         url = f"{server}/{name}"
         ask(f"{server}/postgres", f"CREATE DATABASE {name}")
@@ -79,8 +82,9 @@ async def replicas(scratch: Path, model: Model) -> None:
                 await serving.enter_async_context(project.serving())
             ask(url, "CREATE EXTENSION pg_stat_statements; SELECT pg_stat_statements_reset()")
             before = cpu_of_database()
-            took = await timed(asyncio.gather(*(work_through(projects[n % count], n) for n in range(AT_ONCE))))
-            cpu = (cpu_of_database() - before) * 1000 / RUNS / STEPS
-        statements, log, commits = (float(total) / RUNS / STEPS for total in ask(url, WORK))
-        print(f"{name}: {RUNS * STEPS / took:.0f} steps a second; for a step, {statements:.1f} statements, ", end="")
+            clients = [work_through(projects[n % count], n, steps) for n in range(AT_ONCE)]
+            took = await timed(asyncio.gather(*clients))
+            cpu = (cpu_of_database() - before) * 1000 / TOTAL_STEPS
+        queries, log, commits = (float(total) / TOTAL_STEPS for total in ask(url, WORK))
+        print(f"{name}: {TOTAL_STEPS / took:.0f} steps a second; for a step, {queries:.1f} queries, ", end="")
         print(f"{commits:.2f} commits, {log / 1000:.1f} kB of WAL and {cpu:.2f} ms of the database's CPU")

@@ -22,7 +22,10 @@ pub async fn try_sandbox(settings: &Settings) -> Result<Found> {
         return Ok((Verdict::Invalid, format!("{path} does not exist. Create it, or take it out of `sandbox.mounts`")));
     }
     let working = match backend.shell() {
-        Shell::Isolated => (Verdict::Ok, format!("{} ran a command", backend.name())),
+        Shell::Isolated => match backend.warning() {
+            Some(warning) => (Verdict::Warning, warning),
+            None => (Verdict::Ok, format!("{} ran a command", backend.name())),
+        },
         Shell::Host => (Verdict::Warning, "commands run on the host with no isolation, as the settings choose".into()),
         Shell::Off => return Ok((Verdict::Warning, "the settings allow no commands, so there is no `bash`".into())),
         Shell::NeedsConsent { advice } => {

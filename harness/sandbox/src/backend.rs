@@ -99,6 +99,14 @@ impl Backend {
         self.shell.clone()
     }
 
+    /// Names the limits in the settings that this back end cannot enforce, if there are any.
+    pub fn warning(&self) -> Option<String> {
+        match &self.recipe.isolation {
+            Isolation::Container(engine) => engine.warning(),
+            Isolation::Bubblewrap(_) | Isolation::None => None,
+        }
+    }
+
     /// Sets a variable for the commands of the sandboxes opened from now on.
     pub fn set_variable(&mut self, name: &'static str, value: Secret) {
         Arc::make_mut(&mut self.recipe).config.environment.insert(name.into(), value);

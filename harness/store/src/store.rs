@@ -79,6 +79,9 @@ impl Store {
 
     /// Commits `statements` together and syncs them to disk. If the first changes no row, it skips the others and
     /// returns `false`.
+    ///
+    /// On PostgreSQL each text becomes the body of a function. So it must be one `INSERT`, `UPDATE` or `DELETE`, with no
+    /// `RETURNING` and no `$$`, and each parameter must always have the same type.
     pub(crate) async fn write(&self, statements: Vec<Statement>) -> Result<bool> {
         self.database.write(statements, Durability::SurvivesPowerCut).await
     }

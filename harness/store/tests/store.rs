@@ -33,6 +33,9 @@ on_both_databases![
     a_thread_has_one_writer_at_a_time,
     a_runs_row_follows_its_events,
     a_rewind_hides_events_and_can_itself_be_undone,
+    rewinds_hold_across_pages,
+    writes_that_share_a_commit_each_get_their_own_outcome,
+    a_very_large_commit_is_stored_whole,
     processes_that_start_together_share_one_new_database,
     the_runs_of_a_process_that_has_left_are_adopted_once_and_it_is_fenced_out,
     memory_changes_only_from_the_revision_that_was_read,
@@ -53,11 +56,9 @@ impl Site {
     }
 
     async fn postgres() -> Self {
-        use sqlx::Connection;
         let server = std::env::var("TROIKA_TEST_POSTGRES_URL").unwrap();
         let name = uuid::Uuid::new_v4().simple();
-        let mut admin = sqlx::PgConnection::connect(&format!("{server}/postgres")).await.unwrap();
-        sqlx::raw_sql(sqlx::AssertSqlSafe(format!("CREATE DATABASE test_{name}"))).execute(&mut admin).await.unwrap();
+        run_sql(&format!("{server}/postgres"), format!("CREATE DATABASE test_{name}")).await;
         Self { url: Some(format!("{server}/test_{name}")), ..Self::sqlite() }
     }
 
@@ -73,6 +74,16 @@ impl Site {
         assert!(store.create_thread("t", "me", Map::new()).await.unwrap());
         store
     }
+}
+
+async fn run_sql(url: &str, script: String) {
+    use sqlx::Connection;
+    let mut connection = sqlx::PgConnection::connect(url).await.unwrap();
+    sqlx::raw_sql(sqlx::AssertSqlSafe(script)).execute(&mut connection).await.unwrap();
+}
+
+fn record(seq: u64, event: Event) -> Arc<Record> {
+    Arc::new(Record { seq, run: "r".into(), scope: Scope::Lead, at: jiff::Timestamp::UNIX_EPOCH, event })
 }
 
 async fn append(lease: &Lease, run: &str, event: Event) -> troika_core::Result<()> {
@@ -136,6 +147,87 @@ async fn a_rewind_hides_events_and_can_itself_be_undone(site: Site) {
     assert_eq!(texts(&store, 2).await, ["a", "b"]);
     assert_eq!(texts(&store, 4).await, ["a", "c"]);
     assert_eq!(texts(&store, u64::MAX).await, ["a", "b", "d"]);
+}
+
+async fn rewinds_hold_across_pages(site: Site) {
+    let store = site.with_thread().await;
+    let lease = store.claim("t").await.unwrap();
+    // A page has 512 records, so the second is undone whole, and the log ends where the third does.
+    let event = |seq| match seq {
+        1_100 => Event::Rewound { to: 500 },
+        1_536 => Event::Rewound { to: 1_102 },
+        _ => said(&seq.to_string()),
+    };
+    lease.append(&(1..=1_536).map(|seq| record(seq, event(seq))).collect::<Vec<_>>()).await.unwrap();
+    for (until, last_kept) in [(1_099, 1_099), (1_535, 1_535), (u64::MAX, 1_102)] {
+        let is_undone = |seq: &u64| until > 1_100 && (501..=1_100).contains(seq);
+        let kept: Vec<_> = (1..=last_kept).filter(|seq| !is_undone(seq)).map(|seq| seq.to_string()).collect();
+        assert_eq!(texts(&store, until).await, kept, "until {until}");
+    }
+    assert_eq!(lease.read(500).await.unwrap()[0].seq, 1_100);
+    assert!(lease.read(1_536).await.unwrap().is_empty());
+}
+
+async fn writes_that_share_a_commit_each_get_their_own_outcome(site: Site) {
+    let store = site.open().await;
+    let ids = ["kept $$ {0} $1", "lost'); --", "repeated \\ \"预算\""];
+    let mut leases = Vec::new();
+    for id in ids {
+        assert!(store.create_thread(id, "me", Map::new()).await.unwrap());
+        leases.push(store.claim(id).await.unwrap());
+    }
+    leases[1].release().await;
+    let titled = |seq, id: &str| [record(seq, Event::Titled { title: id.to_owned() })];
+
+    // The database refuses the second record with one `seq`, in the first commit that has any record.
+    let twice = [titled(1, ids[2]), titled(1, ids[2])].concat();
+    let first = [titled(1, ids[0]), titled(1, ids[1])];
+    let outcomes = join_all([leases[0].append(&first[0]), leases[1].append(&first[1]), leases[2].append(&twice)]).await;
+    assert!(matches!(outcomes[..], [Ok(()), Err(Error::LeaseLost), Err(Error::Storage(_))]), "{outcomes:?}");
+
+    let next = [titled(1, ids[1]), titled(1, ids[2])];
+    let outcomes = join_all([leases[1].append(&next[0]), leases[2].append(&next[1])]).await;
+    assert!(matches!(outcomes[..], [Err(Error::LeaseLost), Ok(())]), "{outcomes:?}");
+    for (id, title) in ids.into_iter().zip([Some(ids[0]), None, Some(ids[2])]) {
+        assert_eq!(store.thread(id).await.unwrap().title.as_deref(), title);
+        assert_eq!(store.state(id, u64::MAX).await.unwrap().title.as_deref(), title);
+    }
+}
+
+async fn a_very_large_commit_is_stored_whole(site: Site) {
+    let store = site.with_thread().await;
+    let text = "tide ".repeat(1 << 20);
+    let records: Vec<_> = (1..=4).map(|seq| record(seq, said(&text))).collect();
+    store.claim("t").await.unwrap().append(&records).await.unwrap();
+    assert!(texts(&store, u64::MAX).await == [text.as_str(); 4]);
+}
+
+#[tokio::test]
+#[ignore = "needs tests/services/postgres"]
+async fn a_user_who_may_create_nothing_temporary_can_write_to_real_postgres() {
+    let mut site = Site::postgres().await;
+    let url = site.url.take().unwrap();
+    let (_, name) = url.rsplit_once('/').unwrap();
+    let script = format!(
+        "CREATE ROLE {name} LOGIN; REVOKE ALL ON DATABASE {name} FROM PUBLIC;
+         GRANT CONNECT, CREATE ON DATABASE {name} TO {name}"
+    );
+    run_sql(&url, script).await;
+    site.url = Some(url.replace("troika@", &format!("{name}@")));
+    writes_that_share_a_commit_each_get_their_own_outcome(site).await;
+}
+
+#[tokio::test]
+#[ignore = "needs tests/services/postgres"]
+async fn reads_and_writes_go_on_after_real_postgres_ends_every_connection() {
+    let site = Site::postgres().await;
+    let store = site.with_thread().await;
+    join_all((0..20).map(|_| store.thread("t"))).await;
+    let end_others = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+        WHERE datname = current_database() AND pid <> pg_backend_pid()";
+    run_sql(site.url.as_ref().unwrap(), end_others.into()).await;
+    assert_eq!(store.thread("t").await.unwrap().owner, "me");
+    assert!(store.create_thread("later", "me", Map::new()).await.unwrap());
 }
 
 #[tokio::test]

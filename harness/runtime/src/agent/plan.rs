@@ -220,12 +220,15 @@ fn shell_access(backend: &Backend, is_attended: bool) -> ShellAccess {
 }
 
 fn shell_warning(backend: &Backend, shell: ShellAccess, role: &Role) -> Option<String> {
-    let Shell::NeedsConsent { advice } = backend.shell() else { return None };
+    if !role.allows_group("bash") {
+        return None;
+    }
+    let Shell::NeedsConsent { advice } = backend.shell() else { return backend.warning() };
     let effect = match shell {
         ShellAccess::NeedsConsent => "each command needs your consent",
         _ => "the `bash` tool is off",
     };
-    role.allows_group("bash").then(|| format!("no sandbox, so {effect}: {advice}"))
+    Some(format!("no sandbox, so {effect}: {advice}"))
 }
 
 fn skill_warnings(snapshot: &Snapshot, role: &Role) -> Vec<String> {

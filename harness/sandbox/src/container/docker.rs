@@ -6,7 +6,7 @@ use std::time::Duration;
 use bollard::container::LogOutput;
 use bollard::errors::Error as DockerError;
 use bollard::exec::StartExecResults;
-use bollard::models::{ContainerCreateBody, ExecConfig};
+use bollard::models::{ContainerCreateBody, ExecConfig, SystemInfo};
 use bollard::query_parameters::{
     CreateContainerOptions, CreateImageOptions, ListContainersOptions, RemoveContainerOptions,
 };
@@ -28,7 +28,10 @@ const CONFLICT: u16 = 409;
 #[derive(Debug)]
 pub(crate) struct Docker {
     client: bollard::Docker,
-    cpus: f64,
+    /// The number of CPUs, or `None` if the engine cannot limit them. It then refuses a container with that limit.
+    cpus: Option<f64>,
+    /// The settings for which the engine has no cgroup controller, as is usual when it is rootless.
+    ignored_limits: Vec<&'static str>,
     /// Such an engine maps the user who runs it to root in a container.
     is_rootless: bool,
 }
@@ -46,7 +49,8 @@ impl Docker {
             let client = bollard::Docker::connect_with_host(&host)?.negotiate_version().await?;
             let info = client.info().await?;
             let is_rootless = info.security_options.iter().flatten().any(|option| option == "name=rootless");
-            Ok::<_, DockerError>(Self { client, cpus: info.ncpu.unwrap_or(1) as f64, is_rootless })
+            let cpus = (info.cpu_cfs_quota != Some(false)).then_some(info.ncpu.unwrap_or(1) as f64);
+            Ok::<_, DockerError>(Self { client, cpus, ignored_limits: ignored_limits(&info), is_rootless })
         };
         let cause = match tokio::time::timeout(CONNECT_TIMEOUT, greet).await {
             Ok(Ok(docker)) => return Ok(docker),
@@ -103,7 +107,7 @@ impl Docker {
                 "NetworkMode": if design.config.network { "default" } else { "none" },
                 "Memory": limits.memory_mib << 20,
                 "MemorySwap": limits.memory_mib << 20,
-                "NanoCpus": (limits.cpus.min(self.cpus) * 1e9) as u64,
+                "NanoCpus": self.cpus.map(|cpus| (limits.cpus.min(cpus) * 1e9) as u64),
                 "PidsLimit": limits.pids,
                 "Mounts": design.layout.binds.iter().map(mount).collect::<Vec<_>>(),
             },
@@ -116,6 +120,16 @@ impl Docker {
 impl Engine for Docker {
     fn name(&self) -> &'static str {
         "docker"
+    }
+
+    fn warning(&self) -> Option<String> {
+        let advice = if self.is_rootless {
+            "A rootless engine needs cgroup v2, with the controllers delegated to your user"
+        } else {
+            "`docker info` names the cgroup controllers that the kernel lacks"
+        };
+        let settings = self.ignored_limits.join(", ");
+        (!settings.is_empty()).then(|| format!("this Docker engine cannot enforce {settings}. {advice}"))
     }
 
     async fn ensure(&self, design: &Design<'_>, sink: &Sink) -> Result<()> {
@@ -198,6 +212,15 @@ impl Engine for Docker {
             self.client.list_containers(Some(ListContainersOptions { all: true, filters, ..Default::default() })).await;
         Ok(found.map_err(failed("list containers"))?.into_iter().filter_map(|one| one.labels?.remove(THREAD)).collect())
     }
+}
+
+fn ignored_limits(info: &SystemInfo) -> Vec<&'static str> {
+    let limits = [
+        ("`sandbox.memory_mib`", info.memory_limit),
+        ("`sandbox.cpus`", info.cpu_cfs_quota),
+        ("`sandbox.pids`", info.pids_limit),
+    ];
+    limits.into_iter().filter(|(_, is_enforced)| *is_enforced == Some(false)).map(|(setting, _)| setting).collect()
 }
 
 fn has_status(error: &DockerError, status: u16) -> bool {

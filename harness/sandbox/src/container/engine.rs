@@ -22,6 +22,11 @@ pub(super) const DESIGN: &str = "troika.design";
 pub(crate) trait Engine: Send + Sync + std::fmt::Debug {
     fn name(&self) -> &'static str;
 
+    /// Names the limits in the settings that will not hold.
+    fn warning(&self) -> Option<String> {
+        None
+    }
+
     /// Makes sure that a container of this design runs, in place of any other of its name.
     async fn ensure(&self, design: &Design<'_>, sink: &Sink) -> Result<()>;
 

@@ -17,8 +17,9 @@ use sqlx::{AssertSqlSafe, PgConnection};
 use crate::sql::{Cell, Statement};
 
 /// The functions that one connection has.
-#[derive(Default)]
 pub(super) struct Functions {
+    /// Starts each name. It is random, so that a pooler which swaps sessions can never have another's SQL run.
+    prefix: String,
     /// The number of each SQL text's function.
     numbers: HashMap<String, usize>,
     /// The branch of `run_jobs` for each function.
@@ -27,39 +28,23 @@ pub(super) struct Functions {
 
 #[derive(Serialize)]
 struct Call<'a> {
-    function: usize,
+    function: Option<usize>,
     cells: &'a [Cell],
 }
 
 impl Functions {
-    /// Runs the statements of `jobs`, and returns whether each job's guard passed.
-    pub async fn run_jobs(&mut self, connection: &mut PgConnection, jobs: &[&[Statement]]) -> sqlx::Result<Vec<bool>> {
-        let mut definitions = String::new();
-        let mut batch = Vec::new();
-        for job in jobs {
-            let mut calls = Vec::new();
-            for statement in *job {
-                calls.push(Call { function: self.number(statement, &mut definitions), cells: &statement.parameters });
-            }
-            batch.push(calls);
-        }
-        if !definitions.is_empty() {
-            definitions += &self.define_run_jobs();
-            sqlx::raw_sql(AssertSqlSafe(definitions)).execute(&mut *connection).await?;
-        }
-        let batch = serde_json::to_string(&batch).map_err(|error| sqlx::Error::Encode(error.into()))?;
-        sqlx::query_scalar("SELECT pg_temp.run_jobs($1::jsonb)").bind(batch).fetch_all(connection).await
+    pub fn new() -> Self {
+        let prefix = format!("pg_temp.troika_{}", uuid::Uuid::new_v4().simple());
+        Self { prefix, numbers: HashMap::new(), branches: String::new() }
     }
 
-    /// Returns the number of the function for `statement`. If that is new, it is added to `definitions`.
-    fn number(&mut self, statement: &Statement, definitions: &mut String) -> usize {
+    /// Creates the function for `statement`, unless it has one. Call this outside a transaction, as a rollback would
+    /// undo it.
+    pub async fn define(&mut self, connection: &mut PgConnection, statement: &Statement) -> sqlx::Result<()> {
         let text = &*statement.text;
-        if let Some(number) = self.numbers.get(text) {
-            return *number;
+        if self.numbers.contains_key(text) {
+            return Ok(());
         }
-        let number = self.numbers.len();
-        self.numbers.insert(text.to_owned(), number);
-
         let mut types = Vec::new();
         let mut arguments = Vec::new();
         for (position, cell) in statement.parameters.iter().enumerate() {
@@ -67,16 +52,36 @@ impl Functions {
             types.push(sql_type);
             arguments.push(format!("(cells ->> {position})::{sql_type}"));
         }
-        *definitions += &format!(
-            "CREATE OR REPLACE FUNCTION pg_temp.write_{number}({}) RETURNS boolean LANGUAGE plpgsql
-             AS $$ BEGIN {text}; RETURN FOUND; END $$;",
+        let number = self.numbers.len();
+        let name = format!("{}_{number}", self.prefix);
+        let function = format!(
+            "CREATE FUNCTION {name}({}) RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN {text}; RETURN FOUND; END $$;
+",
             types.join(", ")
         );
-        self.branches += &format!("WHEN {number} THEN changed := pg_temp.write_{number}({});\n", arguments.join(", "));
-        number
+        let branches = format!(
+            "{}WHEN {number} THEN changed := {name}({});
+",
+            self.branches,
+            arguments.join(", ")
+        );
+        let run_jobs = format!(include_str!("run_jobs.sql"), prefix = self.prefix, branches = branches);
+        sqlx::raw_sql(AssertSqlSafe(function + &run_jobs)).execute(connection).await?;
+
+        self.numbers.insert(text.to_owned(), number);
+        self.branches = branches;
+        Ok(())
     }
 
-    fn define_run_jobs(&self) -> String {
-        format!(include_str!("run_jobs.sql"), branches = self.branches)
+    /// Runs the statements of `jobs`, which must be [defined](Self::define). Returns whether each job's guard passed.
+    pub async fn run_jobs(&self, connection: &mut PgConnection, jobs: &[&[Statement]]) -> sqlx::Result<Vec<bool>> {
+        let batch: Vec<Vec<_>> = jobs.iter().map(|job| job.iter().map(|each| self.call(each)).collect()).collect();
+        let batch = serde_json::to_string(&batch).map_err(|error| sqlx::Error::Encode(error.into()))?;
+        let query = format!("SELECT {}_run_jobs($1::jsonb)", self.prefix);
+        sqlx::query_scalar(AssertSqlSafe(query)).bind(batch).fetch_all(connection).await
+    }
+
+    fn call<'a>(&self, statement: &'a Statement) -> Call<'a> {
+        Call { function: self.numbers.get(&*statement.text).copied(), cells: &statement.parameters }
     }
 }

@@ -79,8 +79,8 @@ impl Postgres {
     }
 
     pub(super) async fn close(&self) {
-        self.readers.close().await;
         self.retries.cancel();
+        self.readers.close().await;
         self.queue.close();
         self.writer.wait().await;
     }

@@ -11,11 +11,12 @@ use sqlx::postgres::PgRow;
 use sqlx::{Connection, PgConnection};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
+use tokio_util::task::TaskTracker;
 
 use super::server::{Server, bind};
 use crate::sql::Statement;
 
-const MAX_READERS: u32 = 8;
+const MAX_READERS: usize = 8;
 /// A connection that has been idle for longer is not used again, since a firewall may have silently dropped it.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(3 * 60);
 
@@ -25,16 +26,18 @@ pub(super) struct ReaderPool {
     idle: Mutex<Vec<(PgConnection, Instant)>>,
     /// One permit for each connection that may be in use.
     permits: Arc<Semaphore>,
+    reads: TaskTracker,
 }
 
 impl ReaderPool {
     pub fn new(server: Arc<Server>) -> Arc<Self> {
-        Arc::new(Self { server, idle: Mutex::default(), permits: Arc::new(Semaphore::new(MAX_READERS as usize)) })
+        let permits = Arc::new(Semaphore::new(MAX_READERS));
+        Arc::new(Self { server, idle: Mutex::default(), permits, reads: TaskTracker::new() })
     }
 
     pub async fn fetch_all(self: Arc<Self>, query: Statement) -> sqlx::Result<Vec<PgRow>> {
         let permit = self.permits.clone().acquire_owned().await.map_err(|_| sqlx::Error::PoolClosed)?;
-        let read = tokio::spawn(async move {
+        let read = self.reads.clone().spawn(async move {
             // The server goes on with a query whose caller is dropped, so the permit has to stay with the query.
             let _permit = permit;
             let mut connection = match self.take_idle() {
@@ -49,10 +52,11 @@ impl ReaderPool {
         read.await.map_err(|_| sqlx::Error::WorkerCrashed)?
     }
 
-    /// Waits for the reads under way, refuses later ones, and closes the connections.
+    /// Refuses the reads that have yet to start, waits for the others, and closes the connections.
     pub async fn close(&self) {
-        let Ok(_all_permits) = self.permits.acquire_many(MAX_READERS).await else { return };
         self.permits.close();
+        self.reads.close();
+        self.reads.wait().await;
         let idle = std::mem::take(&mut *self.idle.lock());
         join_all(idle.into_iter().map(|(connection, _)| connection.close())).await;
     }

@@ -1,5 +1,6 @@
 -- Runs each job's calls in order, and returns whether its guard, which is the first call, changed a row.
-CREATE OR REPLACE FUNCTION pg_temp.run_jobs(jobs jsonb) RETURNS SETOF boolean LANGUAGE plpgsql AS $$
+-- This is a template for `format!`, which functions.rs fills in.
+CREATE OR REPLACE FUNCTION {prefix}_run_jobs(jobs jsonb) RETURNS SETOF boolean LANGUAGE plpgsql AS $$
 DECLARE
     calls jsonb;
     cells jsonb;

@@ -14,8 +14,8 @@ use crate::sql::{Cell, Statement};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const TOO_MANY_CONNECTIONS: &str = "53300";
 /// What follows when a pooler swaps the session: a prepared statement exists already or is missing, the schema is
-/// no longer selected, or the temporary one is gone.
-const LOST_SESSION: [&str; 4] = ["42P05", "26000", "42P01", "3F000"];
+/// no longer selected, or the temporary schema or a function in it is missing.
+const LOST_SESSION: [&str; 5] = ["42P05", "26000", "42P01", "3F000", "42883"];
 
 /// How to reach a PostgreSQL database. It displays as its address, without any password.
 pub(crate) struct Server {

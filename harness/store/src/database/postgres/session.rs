@@ -20,14 +20,36 @@ impl Session {
         let mut connection = server.connect().await?;
         let privilege = sqlx::query_scalar("SELECT has_database_privilege(current_database(), 'TEMPORARY')");
         let may_create_functions: bool = privilege.fetch_one(&mut connection).await?;
-        Ok(Self { connection, functions: may_create_functions.then(Functions::default) })
+        Ok(Self { connection, functions: may_create_functions.then(Functions::new) })
     }
 
-    /// Runs the statements of `jobs` in the open transaction. Returns whether each job's guard passed.
-    pub async fn run_jobs(&mut self, jobs: &[&[Statement]]) -> sqlx::Result<Vec<bool>> {
-        let cells = jobs.iter().copied().flatten().flat_map(|statement| &statement.parameters);
-        if let Some(functions) = &mut self.functions
-            && cells.map(Cell::text_len).sum::<usize>() <= MAX_BATCH_BYTES
+    /// Runs `jobs` in one transaction, and rolls it back on an error. Whether each job's guard passed is put in
+    /// `guards_passed` before the commit, since a commit whose reply is lost may have gone through.
+    pub async fn transact(&mut self, jobs: &[&[Statement]], guards_passed: &mut Vec<bool>) -> sqlx::Result<()> {
+        if let Some(functions) = &mut self.functions {
+            for job in jobs {
+                for statement in *job {
+                    functions.define(&mut self.connection, statement).await?;
+                }
+            }
+        }
+        self.execute(&sql!("BEGIN")).await?;
+        match self.run_jobs(jobs).await {
+            Ok(passed) => {
+                *guards_passed = passed;
+                self.execute(&sql!("COMMIT")).await?;
+                Ok(())
+            }
+            Err(error) => {
+                self.execute(&sql!("ROLLBACK")).await.ok();
+                Err(error)
+            }
+        }
+    }
+
+    async fn run_jobs(&mut self, jobs: &[&[Statement]]) -> sqlx::Result<Vec<bool>> {
+        if let Some(functions) = &self.functions
+            && text_bytes(jobs) <= MAX_BATCH_BYTES
         {
             return functions.run_jobs(&mut self.connection, jobs).await;
         }
@@ -53,12 +75,8 @@ impl Session {
     pub async fn execute(&mut self, statement: &Statement) -> sqlx::Result<u64> {
         Ok(bind(statement).execute(&mut self.connection).await?.rows_affected())
     }
+}
 
-    pub async fn roll_back(&mut self) {
-        // Any functions that the transaction created go with it, so all are created again.
-        if let Some(functions) = &mut self.functions {
-            *functions = Functions::default();
-        }
-        self.execute(&sql!("ROLLBACK")).await.ok();
-    }
+fn text_bytes(jobs: &[&[Statement]]) -> usize {
+    jobs.iter().copied().flatten().flat_map(|statement| &statement.parameters).map(Cell::text_len).sum()
 }

@@ -91,6 +91,7 @@ impl WriterTask {
             }
             outcome = self.reconnect_and_transact(batch, &mut guards_passed).await;
         }
+        guards_passed.truncate(batch.len());
         Ok(guards_passed)
     }
 
@@ -107,26 +108,14 @@ impl WriterTask {
         self.transact(batch, guards_passed).await
     }
 
-    /// Runs `batch` in one transaction, and rolls it back on an error.
+    /// Runs `batch` in one transaction, with the renewal of this process's lease as its last job.
     async fn transact(&mut self, batch: &[Job], guards_passed: &mut Vec<bool>) -> sqlx::Result<()> {
-        self.session.execute(&sql!("BEGIN")).await?;
-        let outcome = self.apply_and_commit(batch, guards_passed).await;
-        if outcome.is_err() {
-            self.session.roll_back().await;
-        }
-        outcome
-    }
-
-    async fn apply_and_commit(&mut self, batch: &[Job], guards_passed: &mut Vec<bool>) -> sqlx::Result<()> {
         let renew = "INSERT INTO processes VALUES ($1, (extract(epoch FROM clock_timestamp()) * 1000)::bigint + $2, $3)
             ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at, commits = $3";
         let renew = [sql!(renew, &self.process, self.server.lease_millis(), self.commit_number)];
         let mut jobs: Vec<_> = batch.iter().map(|job| job.statements.as_slice()).collect();
         jobs.push(&renew);
-        *guards_passed = self.session.run_jobs(&jobs).await?;
-        guards_passed.truncate(batch.len());
-        self.session.execute(&sql!("COMMIT")).await?;
-        Ok(())
+        self.session.transact(&jobs, guards_passed).await
     }
 
     /// Deletes this process's row, so that others can adopt its runs at once, and the rows of long-dead processes.
