@@ -35,6 +35,7 @@ on_both_databases![
     a_rewind_hides_events_and_can_itself_be_undone,
     rewinds_hold_across_pages,
     writes_that_share_a_commit_each_get_their_own_outcome,
+    many_threads_written_at_once_all_keep_their_order,
     a_very_large_commit_is_stored_whole,
     processes_that_start_together_share_one_new_database,
     the_runs_of_a_process_that_has_left_are_adopted_once_and_it_is_fenced_out,
@@ -192,6 +193,22 @@ async fn writes_that_share_a_commit_each_get_their_own_outcome(site: Site) {
         assert_eq!(store.thread(id).await.unwrap().title.as_deref(), title);
         assert_eq!(store.state(id, u64::MAX).await.unwrap().title.as_deref(), title);
     }
+}
+
+async fn many_threads_written_at_once_all_keep_their_order(site: Site) {
+    let store = site.open().await;
+    let write = async |id: String| {
+        assert!(store.create_thread(&id, "me", Map::new()).await.unwrap());
+        let lease = store.claim(&id).await.unwrap();
+        for seq in 1..=20 {
+            lease.append(&[record(seq, said(&format!("{id} {seq}")))]).await.unwrap();
+        }
+        lease.release().await;
+        let messages = store.state(&id, u64::MAX).await.unwrap().lead.messages;
+        assert!(messages.iter().map(|message| message.text()).eq((1..=20).map(|seq| format!("{id} {seq}"))));
+    };
+    join_all((0..60).map(|number| write(format!("t{number}")))).await;
+    store.close().await;
 }
 
 async fn a_very_large_commit_is_stored_whole(site: Site) {

@@ -33,6 +33,9 @@ pub(super) async fn drive(queue: Arc<Shared>, ticket: Arc<Ticket>, plan: Option<
     }
     if let Some(end) = unlogged_end {
         record_end(&queue, &run.id, &end).await;
+    } else if let Some(end) = ticket.handle.borrow().as_ref().and_then(logged_end) {
+        // This spares each follower a query.
+        run.end.get_or_init(|| Some(end));
     }
     queue.retire(&ticket);
 }
@@ -87,13 +90,16 @@ async fn unlogged_end(handle: &RunHandle, ticket: &Ticket) -> Option<RunEnd> {
         // The run is not at fault, and goes on under the replica that adopted it.
         return None;
     }
-    let is_end_logged = handle.state(|state| state.run.id == handle.id() && state.run.end.is_some());
     match handle.outcome().await {
         Outcome::HandedOver if ticket.cancelled.is_set() => Some(RunEnd::Cancelled),
         // Storage may be what failed.
-        Outcome::Failed { error } if !is_end_logged => Some(RunEnd::Failed { error }),
+        Outcome::Failed { error } if logged_end(handle).is_none() => Some(RunEnd::Failed { error }),
         _ => None,
     }
+}
+
+fn logged_end(handle: &RunHandle) -> Option<RunEnd> {
+    handle.state(|state| state.run.end.clone().filter(|_| state.run.id == handle.id()))
 }
 
 /// Waits for the run's turn, a slot and the lease on its thread. `None` if it is cancelled, or the queue closes, first.

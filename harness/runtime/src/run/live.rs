@@ -68,7 +68,7 @@ pub(crate) struct LiveRun {
     /// Set once this process has finished with it.
     pub retired: Latch,
     /// How it ended, where that is known without asking the database. The inner `None` is a hand-over.
-    pub(super) end: OnceLock<Option<RunEnd>>,
+    pub end: OnceLock<Option<RunEnd>>,
     backlog: usize,
     publisher: Mutex<Publisher>,
 }

@@ -1,4 +1,4 @@
-//! The queue in front of a process's one writing connection.
+//! The queue in front of a process's writer.
 //!
 //! Jobs that queue up during a commit share the next commit, and so its disk sync.
 

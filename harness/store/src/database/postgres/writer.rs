@@ -1,4 +1,5 @@
-//! PostgreSQL's writer, which commits each batch of jobs exactly once.
+//! PostgreSQL's writer, which commits each batch of jobs exactly once. Under load a second one joins it, so that a
+//! batch need not wait for the round trips of the one before.
 //!
 //! Every transaction also updates this process's row in `processes`. That renews the process's lease, and records the
 //! commit's number, so that after a broken connection the writer can tell whether the commit went through.
@@ -6,7 +7,7 @@
 use std::sync::Arc;
 
 use sqlx::Connection;
-use tokio::sync::mpsc;
+use tokio::sync::{Mutex, mpsc};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -17,6 +18,11 @@ use crate::database::queue::{Job, MAX_BATCH};
 use crate::sql::sql;
 
 const HEARTBEATS_PER_LEASE: u32 = 4;
+/// The first batch with this many jobs starts the second writer.
+const BUSY_BATCH: usize = 16;
+
+/// The queue's receiving end, from which the writers take turns.
+type Jobs = Mutex<mpsc::Receiver<Job>>;
 
 pub(super) struct WriterTask {
     server: Arc<Server>,
@@ -34,19 +40,46 @@ impl WriterTask {
         Self { server, session, process: process.to_owned(), commit_number: 0, retries }
     }
 
-    /// Commits jobs until the queue is closed and empty, then closes the connection.
-    pub async fn run(mut self, mut jobs: mpsc::Receiver<Job>) {
-        let heartbeat_interval = self.server.lease / HEARTBEATS_PER_LEASE;
-        loop {
-            let mut batch = Vec::new();
-            // On a timeout the batch is empty, and its commit is the heartbeat.
-            let received = timeout(heartbeat_interval, jobs.recv_many(&mut batch, MAX_BATCH)).await;
-            if received == Ok(0) {
-                break;
+    /// Commits jobs until the queue is closed and empty, then closes the connections.
+    pub async fn run(mut self, jobs: mpsc::Receiver<Job>) {
+        let jobs = Mutex::new(jobs);
+        while let Some(count) = self.write_next(&jobs).await {
+            if count >= BUSY_BATCH {
+                self.write_in_pair(&jobs).await;
             }
-            self.write(batch).await;
         }
         self.close().await;
+    }
+
+    /// Commits the remaining jobs beside a second writer, or alone if the server takes no further connection. Each
+    /// job's submitter waits for it, so no job in the queue depends on another.
+    async fn write_in_pair(&mut self, jobs: &Jobs) {
+        let server = self.server.clone();
+        let retries = self.retries.clone();
+        // The second writer counts its commits in a row of its own.
+        let row = format!("{}/2", self.process);
+        let second = async {
+            if let Ok(session) = Session::open(&server).await {
+                let mut second = Self::new(server, session, &row, retries);
+                while second.write_next(jobs).await.is_some() {}
+                second.close().await;
+            }
+        };
+        let first = async { while self.write_next(jobs).await.is_some() {} };
+        tokio::join!(first, second);
+    }
+
+    /// Commits the next batch, and returns its number of jobs. `None` once the queue is closed and empty.
+    async fn write_next(&mut self, jobs: &Jobs) -> Option<usize> {
+        let mut batch = Vec::new();
+        let receive = async { jobs.lock().await.recv_many(&mut batch, MAX_BATCH).await };
+        // On a timeout the batch is empty, and its commit is the heartbeat.
+        if timeout(self.server.lease / HEARTBEATS_PER_LEASE, receive).await == Ok(0) {
+            return None;
+        }
+        let count = batch.len();
+        self.write(batch).await;
+        Some(count)
     }
 
     /// Commits `batch`, and tells each job its outcome.
