@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use troika::json;
 use troika_config::{Catalog, ModelConfig, Settings, Vendor};
+use troika_core::body::read_bounded;
 
 use crate::app::App;
 use crate::failure::{Failure, Result};
@@ -116,15 +117,9 @@ async fn update(app: &App, settings: &Settings, from: &str) -> Result {
 /// Stops soon after [`MAX_BYTES`].
 async fn download(url: &str) -> std::result::Result<Vec<u8>, String> {
     let fetch = async {
-        let mut response =
+        let response =
             reqwest::Client::builder().timeout(TIMEOUT).build()?.get(url).send().await?.error_for_status()?;
-        let mut bytes = Vec::new();
-        while bytes.len() <= MAX_BYTES
-            && let Some(piece) = response.chunk().await?
-        {
-            bytes.extend(piece);
-        }
-        Ok(bytes)
+        read_bounded(response.bytes_stream(), MAX_BYTES).await
     };
     fetch.await.map_err(|error: reqwest::Error| troika_core::causes::root_cause(&error))
 }

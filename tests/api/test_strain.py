@@ -13,7 +13,7 @@ import httpx
 import pytest
 
 import site_under_test
-from playbook import says, uses
+from playbook import plan, says, uses
 from site_under_test import answers, asking, until
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can mount a disk")
@@ -128,6 +128,24 @@ def test_locked_folders_stop_no_run_fork_or_delete(new_site, unprivileged):
     assert (site.files(copy) / "workspace/mod/pkg/f").read_text() == "1\n"
     site.sdk.threads.delete(thread)
     assert not site.files(thread).exists()
+
+
+def test_a_locked_folder_is_left_out_of_searches_diff_and_undo(new_site, unprivileged, model):
+    site = new_site(sandbox={"provider": "local"})
+    locking = "echo neap > tide.txt; mkdir vault attic; touch vault/a attic/b; chmod 0 vault; chmod 444 attic"
+    searches = [uses("glob", pattern="**/*.txt", path="."), uses("grep", pattern="neap", path=".")]
+    site.cli("run", "--thread", "t", plan(uses("bash", command=locking), *searches))
+    assert all("tide.txt" in message["content"] for message in model.requests[-1]["messages"][-3::2])
+    shown = json.loads(site.cli("diff", "t", "--json"))
+    assert [file["path"] for file in shown["files"]] == ["tide.txt"]
+    assert [file["path"] for file in shown["left_out"]] == ["attic", "vault"]
+    site.cli("undo", "t")
+    assert sorted(path.name for path in (site.files("t") / "workspace").iterdir()) == ["attic", "vault"]
+
+    site.cli("run", "--thread", "t", plan(uses("bash", command="touch late; chmod 0 .")))
+    output, _ = site.spawn("diff", "t", stderr=subprocess.STDOUT).communicate(timeout=60)
+    assert "changes cannot be shown" in output
+    site.cli("threads", "delete", "t")
 
 
 def test_threads_can_be_read_from_a_read_only_folder(new_site, unprivileged):

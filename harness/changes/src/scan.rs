@@ -170,7 +170,8 @@ impl Scanner<'_> {
                 entry.stamp = found.open_dir().map_or(0, |dir| stamp_folder(&dir, 0, &mut { MAX_STAMPED_ENTRIES }));
             }
         } else if metadata.is_dir() {
-            if let Some(dir) = found.open_dir().ok().filter(|_| rules.depth < MAX_DEPTH) {
+            // Opening a folder needs no permission. Listing it does.
+            if let Some(dir) = found.open_dir().ok().filter(|dir| rules.depth < MAX_DEPTH && dir.entries().is_ok()) {
                 let previous = known.and_then(|known| known.children);
                 entry.children = Some(self.folder(&dir, path, previous, is_ignored, rules)?);
                 entry.node = Node::Folder { mode: mode(metadata) };

@@ -28,6 +28,8 @@
 pub mod address;
 mod agent;
 #[doc(hidden)]
+pub mod body;
+#[doc(hidden)]
 pub mod causes;
 mod clock;
 mod context;

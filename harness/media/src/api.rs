@@ -9,6 +9,7 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 use troika_config::{Provider, Redactor, Secret, Settings};
 use troika_core::address::is_loopback_host;
+use troika_core::body::read_bounded;
 use troika_core::causes::root_cause;
 use troika_core::{Error, Result, text};
 
@@ -161,13 +162,10 @@ impl Api {
         if status.is_success() { Ok(body) } else { Err(self.refusal(status, &body)) }
     }
 
-    async fn read_body(&self, mut response: Response) -> Result<Vec<u8>> {
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(error))? {
-            body.extend(chunk);
-            if body.len() > MAX_BYTES {
-                return Err(self.failure(format!("sent over {} MiB", MAX_BYTES >> 20)));
-            }
+    async fn read_body(&self, response: Response) -> Result<Vec<u8>> {
+        let body = read_bounded(response.bytes_stream(), MAX_BYTES).await.map_err(|error| self.broken(error))?;
+        if body.len() > MAX_BYTES {
+            return Err(self.failure(format!("sent over {} MiB", MAX_BYTES >> 20)));
         }
         Ok(body)
     }

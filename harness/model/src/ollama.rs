@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::time::timeout;
+use troika_core::body::read_bounded;
 
 use crate::endpoint::Endpoint;
 use crate::target::Target;
@@ -29,12 +30,7 @@ pub(crate) async fn ask_window(target: &Target, endpoint: &Endpoint) -> Option<u
 async fn show(target: &Target, endpoint: &Endpoint) -> Option<Value> {
     let body = json!({"model": target.config.model}).to_string().into_bytes();
     let request = http::Request::post(format!("{}/api/show", target.address.root)).body(body).ok()?;
-    let mut response = endpoint.send(&endpoint.client().await.ok()?, request).await.ok()?;
-    let mut answer = Vec::new();
-    while answer.len() < MAX_ANSWER_BYTES
-        && let Some(bytes) = response.chunk().await.ok()?
-    {
-        answer.extend(bytes);
-    }
+    let response = endpoint.send(&endpoint.client().await.ok()?, request).await.ok()?;
+    let answer = read_bounded(response.bytes_stream(), MAX_ANSWER_BYTES).await.ok()?;
     serde_json::from_slice(&answer).ok()
 }

@@ -1,6 +1,6 @@
 //! Why a sign-in did not succeed.
 
-use troika_core::text;
+use troika_core::{causes, text};
 
 /// The result of a step of a sign-in.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -18,8 +18,7 @@ pub enum Error {
 
 /// An error with its causes, on one line.
 pub(crate) fn describe(error: &dyn std::error::Error) -> String {
-    let causes: Vec<_> = std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
-    text::one_line(&causes.join(": "), 600)
+    text::one_line(&causes::describe(error), 600)
 }
 
 pub(crate) fn unusable(error: impl std::error::Error) -> Error {

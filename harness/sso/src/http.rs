@@ -7,6 +7,7 @@ use openidconnect::{HttpRequest, HttpResponse};
 use reqwest::{Client, Request, redirect};
 use tokio::sync::OnceCell;
 use troika_core::address::is_loopback_host;
+use troika_core::body::read_bounded;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_REPLY_BYTES: usize = 1 << 20;
@@ -14,15 +15,13 @@ const MAX_REPLY_BYTES: usize = 1 << 20;
 pub(crate) async fn send(request: HttpRequest) -> io::Result<HttpResponse> {
     let request = Request::try_from(request).map_err(io::Error::other)?;
     let is_local = request.url().host_str().is_some_and(is_loopback_host);
-    let mut answer = client(is_local).await?.execute(request).await.map_err(io::Error::other)?;
+    let answer = client(is_local).await?.execute(request).await.map_err(io::Error::other)?;
     let mut response = HttpResponse::default();
     *response.status_mut() = answer.status();
     *response.headers_mut() = answer.headers().clone();
-    while let Some(chunk) = answer.chunk().await.map_err(io::Error::other)? {
-        response.body_mut().extend(chunk);
-        if response.body().len() > MAX_REPLY_BYTES {
-            return Err(io::Error::other("its answer is larger than 1 MiB"));
-        }
+    *response.body_mut() = read_bounded(answer.bytes_stream(), MAX_REPLY_BYTES).await.map_err(io::Error::other)?;
+    if response.body().len() > MAX_REPLY_BYTES {
+        return Err(io::Error::other("its answer is larger than 1 MiB"));
     }
     Ok(response)
 }

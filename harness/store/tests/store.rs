@@ -221,16 +221,21 @@ async fn a_very_large_commit_is_stored_whole(site: Site) {
 
 #[tokio::test]
 #[ignore = "needs tests/services/postgres"]
-async fn a_user_who_may_create_nothing_temporary_can_write_to_real_postgres() {
+async fn a_user_of_real_postgres_needs_only_to_own_the_schema() {
     let mut site = Site::postgres().await;
     let url = site.url.take().unwrap();
     let (_, name) = url.rsplit_once('/').unwrap();
     let script = format!(
         "CREATE ROLE {name} LOGIN; REVOKE ALL ON DATABASE {name} FROM PUBLIC;
-         GRANT CONNECT, CREATE ON DATABASE {name} TO {name}"
+         GRANT CONNECT ON DATABASE {name} TO {name}"
     );
     run_sql(&url, script).await;
-    site.url = Some(url.replace("troika@", &format!("{name}@")));
+    let own_url = url.replace("troika@", &format!("{name}@"));
+    let refused = Store::open_postgres(site.home.path(), &own_url, std::time::Duration::from_secs(30)).await;
+    assert!(refused.err().unwrap().to_string().contains("own the schema `troika`"));
+
+    run_sql(&url, format!("CREATE SCHEMA troika AUTHORIZATION {name}")).await;
+    site.url = Some(own_url);
     writes_that_share_a_commit_each_get_their_own_outcome(site).await;
 }
 

@@ -9,6 +9,7 @@ use reqwest::{Client, NoProxy, Proxy, RequestBuilder, Response, StatusCode, redi
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use troika_config::{Env, Secret, WebConfig};
+use troika_core::body::read_bounded;
 use troika_core::causes::root_cause;
 use troika_core::{Error, Result, text};
 
@@ -117,14 +118,10 @@ pub(crate) async fn send(request: RequestBuilder) -> Result<Response> {
 }
 
 /// At most `most` bytes of the unpacked body, and whether there were more.
-pub(crate) async fn body(mut response: Response, most: usize) -> Result<(Vec<u8>, bool)> {
-    let (packing, mut bytes) = (header(&response, CONTENT_ENCODING).to_lowercase(), Vec::new());
+pub(crate) async fn body(response: Response, most: usize) -> Result<(Vec<u8>, bool)> {
+    let packing = header(&response, CONTENT_ENCODING).to_lowercase();
     let broke = |error| Error::failed(format!("the answer broke off: {}", cause(error)));
-    while bytes.len() <= most
-        && let Some(chunk) = response.chunk().await.map_err(broke)?
-    {
-        bytes.extend_from_slice(&chunk);
-    }
+    let bytes = read_bounded(response.bytes_stream(), most).await.map_err(broke)?;
     let is_cut = bytes.len() > most;
     blocking(move || {
         let unpacker: Option<Box<dyn Read + '_>> = match packing.as_str() {

@@ -6,6 +6,7 @@ use reqwest::{Client, RequestBuilder, Response, StatusCode, Url, redirect};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use troika_core::address::is_loopback_host;
+use troika_core::body::read_bounded;
 use troika_core::causes::root_cause;
 use troika_core::text;
 
@@ -72,17 +73,15 @@ pub(super) async fn fetch(request: RequestBuilder) -> AppResult<Response> {
     if response.status().is_success() { Ok(response) } else { Err(read(response).await?.error("")) }
 }
 
-async fn read(mut response: Response) -> AppResult<Reply> {
+async fn read(response: Response) -> AppResult<Reply> {
     let header = |name: &str| response.headers().get(name)?.to_str().ok()?.parse().ok();
     let retry_after = header("retry-after").or_else(|| header("x-ogw-ratelimit-reset"));
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-        bytes.extend_from_slice(&chunk);
-        if bytes.len() > MAX_REPLY_BYTES {
-            return Err(AppError::Failed("the app's answer is too large".into()));
-        }
+    let status = response.status();
+    let bytes = read_bounded(response.bytes_stream(), MAX_REPLY_BYTES).await.map_err(unreachable)?;
+    if bytes.len() > MAX_REPLY_BYTES {
+        return Err(AppError::Failed("the app's answer is too large".into()));
     }
-    Ok(Reply { status: response.status(), body: serde_json::from_slice(&bytes).unwrap_or_default(), retry_after })
+    Ok(Reply { status, body: serde_json::from_slice(&bytes).unwrap_or_default(), retry_after })
 }
 
 /// Describes a failure of the connection by its root cause.

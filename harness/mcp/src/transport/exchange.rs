@@ -11,6 +11,7 @@ use rmcp::transport::streamable_http_client::{
     AuthRequiredError, HttpStatusError, InsufficientScopeError, StreamableHttpPostResponse,
 };
 use sse_stream::SseStream;
+use troika_core::body::read_bounded;
 
 use super::decode;
 use super::http::{Headers, HttpError};
@@ -96,13 +97,10 @@ fn is_event_stream(response: &Response) -> bool {
     header(response, CONTENT_TYPE.as_str()).is_some_and(|kind| kind.to_ascii_lowercase().starts_with(EVENT_STREAM))
 }
 
-pub(crate) async fn read_body(mut response: Response) -> Result<Vec<u8>, HttpError> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        if body.len() + chunk.len() > MAX_MESSAGE_BYTES {
-            return Err(io::Error::other(too_large()).into());
-        }
-        body.extend(chunk);
+pub(crate) async fn read_body(response: Response) -> Result<Vec<u8>, HttpError> {
+    let body = read_bounded(response.bytes_stream(), MAX_MESSAGE_BYTES).await?;
+    if body.len() > MAX_MESSAGE_BYTES {
+        return Err(io::Error::other(too_large()).into());
     }
     Ok(body)
 }

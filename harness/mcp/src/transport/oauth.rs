@@ -8,6 +8,7 @@ use reqwest::Url;
 use reqwest::header::{ACCEPT, HeaderValue};
 use serde_json::Value;
 use troika_config::{OAuth, Secret};
+use troika_core::body::read_bounded;
 
 use super::client::client;
 use crate::error::{describe, first_words};
@@ -101,16 +102,14 @@ impl Tokens {
         let url = Url::parse(&oauth.token_url).map_err(|error| error.to_string())?;
         let failed = |error: reqwest::Error| describe(&error.without_url());
         let request = client(&url).await?.post(url).header(ACCEPT, "application/json").timeout(REQUEST_TIMEOUT);
-        let mut response = request.form(&form).send().await.map_err(failed)?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(failed)?.filter(|_| body.len() < MAX_REPLY_BYTES) {
-            body.extend(chunk);
-        }
+        let response = request.form(&form).send().await.map_err(failed)?;
+        let status = response.status();
+        let body = read_bounded(response.bytes_stream(), MAX_REPLY_BYTES).await.map_err(failed)?;
         let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
-        if response.status().is_success() && reply["error"].is_null() {
+        if status.is_success() && reply["error"].is_null() {
             return Ok(reply);
         }
         let [code, detail] = ["error", "error_description"].map(|field| reply[field].as_str().unwrap_or_default());
-        Err(first_words(&format!("HTTP {} {code} {detail}", response.status())))
+        Err(first_words(&format!("HTTP {status} {code} {detail}")))
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::handle::Threads;
 use super::journal::between_runs;
-use crate::error::Result;
+use crate::error::{HarnessError, Result};
 use crate::features::changes::{self, Direction, FileDiff, Folders, History, Moment, Restored, Span, Summary};
 use crate::files::blocking;
 
@@ -19,8 +19,14 @@ impl Threads {
     }
 
     /// The files that changed within `span`, in short and in full.
+    ///
+    /// # Errors
+    /// [`HarnessError::Conflict`] if `span` is the last request, and its files could not be saved.
     pub async fn diff(&self, id: &str, span: Span) -> Result<(Summary, Vec<FileDiff>)> {
         let history = self.change_history(id).await?;
+        if let Some(cause) = history.last_failure().filter(|_| span == Span::LastRequest) {
+            return Err(HarnessError::Conflict(format!("the last request's changes cannot be shown: {cause}")));
+        }
         let folders = self.folders(id)?;
         Ok(blocking("show the changes", move || changes::diff(&folders, history, &span)).await?)
     }
@@ -29,8 +35,8 @@ impl Threads {
     /// at its next turn. With `force`, later changes to the same files are overwritten.
     ///
     /// # Errors
-    /// [`HarnessError::Conflict`](crate::HarnessError::Conflict) if there is nothing to revert, and
-    /// [`HarnessError::ChangedSince`](crate::HarnessError::ChangedSince) if a file has changed since.
+    /// [`HarnessError::Conflict`] if there is nothing to revert, and
+    /// [`HarnessError::ChangedSince`] if a file has changed since.
     pub async fn restore(&self, id: &str, direction: Direction, force: bool) -> Result<Restored> {
         let folders = self.folders(id)?;
         let lease = Arc::new(self.0.store.claim(id).await?);

@@ -116,6 +116,11 @@ impl History {
         self.done.back().into_iter().flat_map(|request| &request.runs).map(|writes| &writes.summary)
     }
 
+    /// Why the changes of the last request are unknown, if they are.
+    pub(crate) fn last_failure(&self) -> Option<&str> {
+        self.failure.as_deref().filter(|_| self.open.is_none())
+    }
+
     /// Whether there is a request to undo.
     pub fn can_undo(&self) -> bool {
         !self.done.is_empty()

@@ -13,6 +13,7 @@ use crate::sql::{Cell, Statement};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const TOO_MANY_CONNECTIONS: &str = "53300";
+const INSUFFICIENT_PRIVILEGE: &str = "42501";
 /// What follows when a pooler swaps the session: a prepared statement exists already or is missing, the schema is
 /// no longer selected, or the temporary schema or a function in it is missing.
 const LOST_SESSION: [&str; 5] = ["42P05", "26000", "42P01", "3F000", "42883"];
@@ -59,6 +60,10 @@ impl Server {
         match error {
             sqlx::Error::Database(cause) if has_code(error, &LOST_SESSION) => {
                 let advice = "Behind PgBouncer or another pooler, set `pool_mode = session`";
+                StoreError::unusable(self, format!("{}. {advice}", cause.message()))
+            }
+            sqlx::Error::Database(cause) if has_code(error, &[INSUFFICIENT_PRIVILEGE]) => {
+                let advice = "Troika's user needs the database's `CREATE` privilege, or to own the schema `troika`";
                 StoreError::unusable(self, format!("{}. {advice}", cause.message()))
             }
             sqlx::Error::Database(error) => StoreError::unusable(self, error.message()),

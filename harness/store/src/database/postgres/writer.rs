@@ -124,6 +124,9 @@ impl WriterTask {
             }
             outcome = self.reconnect_and_transact(batch, &mut guards_passed).await;
         }
+        if has_warned {
+            tracing::warn!("work goes on: the database {} is back", self.server);
+        }
         guards_passed.truncate(batch.len());
         Ok(guards_passed)
     }
