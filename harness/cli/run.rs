@@ -47,6 +47,7 @@ pub async fn run_task(app: &App, task: Option<String>, mut choices: Choices, wor
     let remarks = choices.resolve(&harness).await?;
     let mut run = choices.request(task);
     run.options.workflow = workflow;
+    let uses_memory = !run.options.no_memory;
     announce_download(&harness, &run.options)?;
     let follower = Follower::start(app, &harness, async |audience| harness.start(run, audience).await).await?;
     drop(piped_file);
@@ -60,7 +61,9 @@ pub async fn run_task(app: &App, task: Option<String>, mut choices: Choices, wor
         stdin::warn_if_unread();
     }
     finished?;
-    learn(&harness).await;
+    if uses_memory {
+        learn(&harness).await;
+    }
     Ok(())
 }
 

@@ -45,7 +45,8 @@ pub async fn main(app: &App, mut choices: Choices) -> Result {
     }
 
     let learning = harness.clone();
-    let learner = tokio::spawn(async move { learning.learn_in_background().await });
+    let uses_memory = !choices.options().no_memory;
+    let learner = uses_memory.then(|| tokio::spawn(async move { learning.learn_in_background().await }));
     let mut chat = Chat { app, harness: harness.clone(), choices, typed: Typed::default(), editor };
     let mut status = 0;
     while let Some(line) = chat.next_line()? {
@@ -68,8 +69,10 @@ pub async fn main(app: &App, mut choices: Choices) -> Result {
             status = turn_status;
         }
     }
-    learner.abort();
-    run::learn(&harness).await;
+    if let Some(learner) = learner {
+        learner.abort();
+        run::learn(&harness).await;
+    }
     if status == 0 { Ok(()) } else { Err(Failure::silent(status)) }
 }
 
