@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import tarfile
 from pathlib import Path
 
 import jsonschema_rs
@@ -106,8 +105,7 @@ def test_the_archive_runs_a_bundled_role_and_skill_and_serves_the_ui(new_site, m
         os.environ | {"TROIKA_BIN": str(site_under_test.BINARY), "GZIP": "-1"},
     )
     archive = ROOT / subprocess.check_output([ROOT / "deploy/release"], env=env, text=True).strip()
-    with tarfile.open(archive) as packed:
-        packed.extractall(folder, filter="data")
+    subprocess.run(["tar", "-xzf", archive, "-C", folder], check=True)
     archive.unlink()
     subprocess.run(["bash", "-n", *folder.glob("*/completions/troika.bash")], check=True)
     monkeypatch.setattr(site_under_test, "BINARY", next(folder.glob("*/troika")))
