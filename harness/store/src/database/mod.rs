@@ -1,6 +1,6 @@
 //! Runs statements on SQLite (with rusqlite) or on PostgreSQL (with sqlx).
 //!
-//! Each has a pool of connections for reads, and one writer that commits the jobs of a [`queue`] in batches.
+//! Each has a pool of connections for reads, and a writer that commits the jobs of a [`queue`] in batches.
 
 pub(crate) mod postgres;
 mod queue;

@@ -1,4 +1,4 @@
-//! The writing connection, and how it runs a batch's statements.
+//! A writing connection, and how it runs a batch's statements.
 
 use sqlx::PgConnection;
 
