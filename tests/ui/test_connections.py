@@ -1,5 +1,6 @@
 """Single sign-on, the login to an MCP server, and the browser entry, each with its real program."""
 
+import getpass
 import json
 import os
 import re
@@ -76,6 +77,8 @@ def browsing_site(tmp_path, model):
     )
     (tmp_path / "bin/npx").chmod(0o755)
     site.env["PATH"] = f"{tmp_path}/bin:{os.environ['PATH']}"
+    # Playwright names its folder in /tmp after the user, and cannot use another user's.
+    site.env["USER"] = getpass.getuser()
     site.write("extensions_config.json", {"mcpServers": {}})
     site.cli("mcp", "enable", "browser")
     yield site.serve()
