@@ -55,16 +55,10 @@ impl Functions {
         let number = self.numbers.len();
         let name = format!("{}_{number}", self.prefix);
         let function = format!(
-            "CREATE FUNCTION {name}({}) RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN {text}; RETURN FOUND; END $$;
-",
+            "CREATE FUNCTION {name}({}) RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN {text}; RETURN FOUND; END $$; ",
             types.join(", ")
         );
-        let branches = format!(
-            "{}WHEN {number} THEN changed := {name}({});
-",
-            self.branches,
-            arguments.join(", ")
-        );
+        let branches = format!("{}WHEN {number} THEN changed := {name}({}); ", self.branches, arguments.join(", "));
         let run_jobs = format!(include_str!("run_jobs.sql"), prefix = self.prefix, branches = branches);
         sqlx::raw_sql(AssertSqlSafe(function + &run_jobs)).execute(connection).await?;
 
